@@ -1,0 +1,1 @@
+//! Reads .beam files into typed instructions.

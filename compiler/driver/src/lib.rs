@@ -1,0 +1,1 @@
+//! Compiles the modules of a program, in parallel and through the cache.

@@ -1,0 +1,1 @@
+//! Lays out the data of an executable.

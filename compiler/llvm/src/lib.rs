@@ -1,0 +1,1 @@
+//! Turns the SSA form into machine code.

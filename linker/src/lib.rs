@@ -1,0 +1,1 @@
+//! Links objects and a runtime into an executable.

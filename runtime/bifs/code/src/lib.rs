@@ -1,0 +1,1 @@
+//! Native functions that load, inspect and purge code.

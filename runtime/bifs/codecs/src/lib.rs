@@ -1,0 +1,1 @@
+//! Native functions for regular expressions, compression and checksums.

@@ -1,0 +1,1 @@
+//! Native functions on plain data.

@@ -1,0 +1,1 @@
+//! Native functions for files, ports, the terminal and the OS.

@@ -1,0 +1,1 @@
+//! Native functions for processes, time and the system.

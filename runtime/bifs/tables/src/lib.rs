@@ -1,0 +1,1 @@
+//! Native functions for ETS, persistent terms and atomics.

@@ -1,0 +1,1 @@
+//! Runs modules that arrive at run time.

@@ -1,0 +1,1 @@
+//! Turns a command line into the arguments that OTP boots with.

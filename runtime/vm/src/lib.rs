@@ -1,0 +1,1 @@
+//! Processes, signals, schedulers, timers and the code table.
