@@ -1,0 +1,192 @@
+//! The data that the build lays out in an executable. Addresses are 64-bit fields on every target.
+
+use core::marker::PhantomData;
+use core::sync::atomic::AtomicU64;
+
+/// An array somewhere in the executable.
+#[repr(C)]
+pub struct Array<T> {
+    pub address: u64,
+    pub length: u64,
+    pub of: PhantomData<T>,
+}
+
+/// The address of a `T`, or 0.
+#[repr(C)]
+pub struct Address<T> {
+    pub address: u64,
+    pub of: PhantomData<T>,
+}
+
+#[repr(C)]
+pub struct Image {
+    /// Open addressing with linear probing from `number % length`; the length is a power of two.
+    pub atoms: Array<AtomRecord>,
+    pub atom_text: Array<u8>,
+    pub atom_count: u64,
+    /// Every export that a module defines or names, and every native function. Sorted so that the
+    /// exports of one module are adjacent.
+    pub exports: Array<Entry>,
+    /// Indices into `exports` plus one, or 0. Open addressing with linear probing from
+    /// `export_hash % length`; the length is a power of two.
+    pub export_index: Array<u32>,
+    /// Sorted by the address of their code.
+    pub modules: Array<LinkedModule>,
+    /// Sorted by path, bytewise. Every directory on the way to a file has a record too.
+    pub files: Array<FileRecord>,
+    /// What `beamc-launch` needs to start the program, in its own format.
+    pub launch: Array<u8>,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct AtomRecord {
+    pub number: u32,
+    /// Position among the image's atoms in the order of their text, from 1. 0 marks a free slot.
+    pub rank: u32,
+    pub text_offset: u32,
+    pub text_length: u32,
+}
+
+/// Takes atom numbers.
+#[inline]
+pub const fn export_hash(module: u32, function: u32, arity: u32) -> usize {
+    let mixed = ((module as u64) << 34) ^ ((function as u64) << 8) ^ arity as u64;
+    ((mixed ^ mixed >> 29).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 36) as usize
+}
+
+/// Something that can be called: an export, or the code of a fun in one version of a module.
+/// Entries are never freed or moved. Loading and purging redirect them.
+#[repr(C)]
+pub struct Entry {
+    /// Where a call jumps: compiled code, or [`crate::symbol::CALL_NATIVE`].
+    pub code: AtomicU64,
+    /// The [`crate::context::Native`] that `CALL_NATIVE` runs.
+    pub native: AtomicU64,
+    /// For the use of `native`.
+    pub data: AtomicU64,
+    /// A boxed fun with no captured values: a header and this entry's own address.
+    pub fun: [u64; 2],
+    /// Of a fun: the MD5 of its module, which also identifies the version. 0 in an export.
+    pub checksum: Address<[u8; 16]>,
+    /// Atom numbers. A fun has the name of the function that implements it.
+    pub module: u32,
+    pub function: u32,
+    /// Without the captured values.
+    pub arity: u8,
+    pub captured: u8,
+    /// Of an export: [`ENTRY_BIF`] or [`ENTRY_NIF`], or 0.
+    pub flags: u16,
+    /// Of a fun: its index and checksum in the module's fun table.
+    pub index: u32,
+    pub old_unique: u64,
+}
+
+/// The export is a BIF: it is native whatever is loaded.
+pub const ENTRY_BIF: u16 = 1;
+/// The function is a NIF that is built in. It has an entry here even if it is not exported.
+pub const ENTRY_NIF: u16 = 2;
+
+/// A module as one program holds it.
+#[repr(C)]
+pub struct LinkedModule {
+    pub compiled: Address<CompiledModule>,
+    /// Its .beam file, as an index into the image's files, or `u32::MAX`.
+    pub file: u32,
+    pub name: u32,
+    /// The `MODULE_*` flags.
+    pub flags: u64,
+}
+
+pub const MODULE_PRELOADED: u64 = 1;
+/// Callers may hold its code inline or call it directly, so it cannot be replaced.
+pub const MODULE_SEALED: u64 = 2;
+/// It has no `on_load` function, so its exports start out bound.
+pub const MODULE_STARTS_LOADED: u64 = 4;
+
+/// A module as the cache holds it.
+#[repr(C)]
+pub struct CompiledModule {
+    pub md5: [u8; 16],
+    /// All its machine code. The offsets below count from the start.
+    pub code: Array<u8>,
+    /// Without BIFs. An exported NIF is here: its compiled function calls the native.
+    pub exports: Array<Binding>,
+    pub funs: Array<Binding>,
+    /// The code of the `on_load` function, or 0.
+    pub on_load: u64,
+    /// Sorted by offset.
+    pub functions: Array<FunctionRecord>,
+    /// Sorted by offset.
+    pub sites: Array<CallSite>,
+    pub frames: Array<Frame>,
+    /// UTF-8 file names, each ended by NUL.
+    pub file_names: Array<u8>,
+}
+
+/// What loading a compiled module stores in an entry's `code`.
+#[repr(C)]
+pub struct Binding {
+    pub entry: Address<Entry>,
+    pub code: u64,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct FunctionRecord {
+    pub offset: u32,
+    /// Index of the frame that names the function and its first line.
+    pub frame: u32,
+    /// At any call, the stack pointer plus this is the caller's stack pointer at its own call.
+    pub native_bytes: u32,
+    /// At any call, the function's own return address is this far above the stack pointer.
+    pub return_address_at: u32,
+}
+
+/// A call during which the stack can be walked. A return address `r` belongs to the last site with
+/// `offset < r`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct CallSite {
+    pub offset: u32,
+    /// Index into `functions`.
+    pub function: u32,
+    /// Index of the innermost frame that BEAM would show here, or [`NO_FRAME`].
+    pub frame: u32,
+    /// How many words the function has on the root stack during the call.
+    pub roots: u16,
+    /// 1 if an exception returns here.
+    pub catches: u16,
+}
+
+pub const NO_FRAME: u32 = u32::MAX;
+
+/// One line of a stack trace.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Frame {
+    /// Atom numbers.
+    pub module: u32,
+    pub function: u32,
+    pub arity: u32,
+    /// Offset into `file_names`.
+    pub file: u32,
+    /// 0 if the location is unknown.
+    pub line: u32,
+    /// The frame of the call that was inlined to get here, or [`NO_FRAME`].
+    pub caller: u32,
+}
+
+#[repr(C)]
+pub struct FileRecord {
+    /// Absolute, with no trailing slash.
+    pub path: Array<u8>,
+    /// Compressed with zstd, unless its length equals `size`.
+    pub stored: Array<u8>,
+    pub size: u64,
+    /// As `st_mode`: the type (regular file or directory) and the permissions.
+    pub mode: u64,
+}
+
+/// The directory under which the embedded files appear.
+pub const EMBEDDED_ROOT: &str = "/$beamc";
