@@ -141,6 +141,10 @@ pub struct FunctionRecord {
     pub native_bytes: u32,
     /// At any call, the function's own return address is this far above the stack pointer.
     pub return_address_at: u32,
+    /// [`NO_FRAME`], unless the function runs its recursion as a loop over the root stack. Then the
+    /// last of its roots at every call is a small integer: how many more words it has below its
+    /// site's `roots`. If there are any, this frame follows the site's frames in a trace.
+    pub recursion_frame: u32,
 }
 
 /// A call during which the stack can be walked. A return address `r` belongs to the last site with
@@ -173,6 +177,9 @@ pub struct Frame {
     pub file: u32,
     /// 0 if the location is unknown.
     pub line: u32,
+    /// Tells apart the calls in one function. Where BEAM collapses a repeated return address, the
+    /// frames have the same function and point.
+    pub point: u32,
     /// The frame of the call that was inlined to get here, or [`NO_FRAME`].
     pub caller: u32,
 }
