@@ -1,1 +1,86 @@
-//! Links objects and a runtime into an executable.
+//! Links objects and a runtime into a static executable, with the lld that is built into beamc.
+//!
+//! lld can run only once in a process, so [`link`] starts the current executable again. Any program
+//! that links must therefore call [`become_lld_if_asked`] first thing in `main`.
+
+mod error;
+mod lld;
+mod pack;
+
+use std::ffi::OsString;
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use beamc_abi::Target;
+
+pub use error::Error;
+pub use lld::become_lld_if_asked;
+pub use pack::RuntimePack;
+
+/// Writes the executable `output`, whole or not at all.
+pub fn link(pack: &RuntimePack, objects: &[impl AsRef<Path>], output: &Path) -> Result<(), Error> {
+    let cannot_write = |source| Error::Output { path: output.to_owned(), source };
+    let destination = std::path::absolute(output).map_err(cannot_write)?;
+    // lld writes a temporary file of its own beside its output. A directory holds both, so that
+    // nothing is left even if lld is killed.
+    let scratch = tempfile::Builder::new()
+        .prefix(".beamc-link")
+        .permissions(Permissions::from_mode(0o700))
+        .tempdir_in(destination.parent().unwrap_or(&destination))
+        .map_err(cannot_write)?;
+    let linked = scratch.path().join("executable");
+
+    // An absolute path cannot be mistaken for an option or a response file.
+    let objects: Result<Vec<_>, _> = objects.iter().map(std::path::absolute).collect();
+    lld::run(&arguments(pack, objects.map_err(Error::Start)?, &linked))?;
+    std::fs::rename(&linked, &destination).map_err(cannot_write)
+}
+
+/// The target that a user means by `name`: one of ours, or its usual triple.
+pub fn parse_target(name: &str) -> Result<Target, Error> {
+    let is_named = |target: &Target| {
+        let short_triple = target.triple().replace("-unknown", "");
+        [target.name(), target.triple(), &short_triple].contains(&name)
+    };
+    Target::ALL.into_iter().find(is_named).ok_or_else(|| Error::UnknownTarget(name.to_owned()))
+}
+
+fn arguments(pack: &RuntimePack, objects: Vec<PathBuf>, output: &Path) -> Vec<OsString> {
+    let machine: &[&str] = match pack.target() {
+        Target::X86_64 => &["-m", "elf_x86_64"],
+        Target::Aarch64 => &["-m", "aarch64linux", "--fix-cortex-a53-843419"],
+    };
+    let options = [
+        "-static",
+        "--no-pie",
+        "--gc-sections",
+        // Lets a panic in the runtime print a backtrace.
+        "--eh-frame-hdr",
+        "-z",
+        "noexecstack",
+        "-o",
+    ];
+    let files = [output.to_owned()]
+        .into_iter()
+        .chain(pack.start_files())
+        .chain(objects)
+        .chain(pack.libraries_and_end_files());
+    machine.iter().chain(&options).map(OsString::from).chain(files.map(OsString::from)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn targets_go_by_name_or_triple() {
+        for name in ["aarch64-linux", "aarch64-linux-gnu", "aarch64-unknown-linux-gnu"] {
+            assert_eq!(parse_target(name).unwrap(), Target::Aarch64);
+        }
+        assert_eq!(
+            parse_target("sparc").unwrap_err().to_string(),
+            "unknown target `sparc`; the targets are x86_64-linux, aarch64-linux"
+        );
+    }
+}
