@@ -1,0 +1,88 @@
+//! The cache as builds use it: together, interrupted, and on a disk that loses data.
+
+use std::fs;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use beamc_stdlib_cache::{Cache, Entry, Error, Info};
+
+const KEY: &[u8] = &[0xab, 0x01];
+
+fn fetch(cache: &Cache, builds: &AtomicUsize) -> Entry {
+    let build = || {
+        builds.fetch_add(1, Ordering::Relaxed);
+        Ok::<_, Error>(vec![("code.o".into(), b"code".into()), ("summary".into(), b"text".into())])
+    };
+    cache.get_or_build(KEY, build).unwrap()
+}
+
+#[test]
+fn concurrent_builds_make_an_entry_once() {
+    let directory = tempfile::tempdir().unwrap();
+    let builds = AtomicUsize::new(0);
+    std::thread::scope(|scope| {
+        for _ in 0..8 {
+            scope.spawn(|| {
+                let cache = Cache::open(directory.path()).unwrap();
+                let entry = fetch(&cache, &builds);
+                assert_eq!(entry.names(), ["code.o", "summary"]);
+                assert_eq!(entry.read("code.o").unwrap(), b"code");
+            });
+        }
+    });
+    assert_eq!(builds.into_inner(), 1);
+}
+
+#[test]
+fn a_damaged_entry_is_built_again() {
+    let damages: [fn(&Entry); 4] = [
+        |entry| fs::write(entry.path("code.o"), "cods").unwrap(),
+        |entry| fs::remove_file(entry.path("summary")).unwrap(),
+        |entry| fs::write(entry.path(".manifest"), "").unwrap(),
+        |entry| {
+            let manifest = fs::read_to_string(entry.path(".manifest")).unwrap();
+            fs::write(entry.path(".manifest"), manifest.split_inclusive('\n').next().unwrap())
+                .unwrap();
+        },
+    ];
+    let directory = tempfile::tempdir().unwrap();
+    let cache = Cache::open(directory.path()).unwrap();
+    let builds = AtomicUsize::new(0);
+    for damage in damages {
+        damage(&fetch(&cache, &builds));
+        assert!(cache.get(KEY).is_none());
+    }
+    assert_eq!(fetch(&cache, &builds).read("code.o").unwrap(), b"code");
+    assert_eq!(builds.into_inner(), damages.len() + 1);
+}
+
+#[test]
+fn a_failed_build_leaves_no_entry() {
+    let directory = tempfile::tempdir().unwrap();
+    let cache = Cache::open(directory.path()).unwrap();
+    assert!(cache.get_or_build(KEY, || Err(Error::NoDirectory)).is_err());
+    assert_eq!(cache.info().unwrap(), Info::default());
+}
+
+#[test]
+fn what_an_interrupted_build_left_goes_once_no_build_is_running() {
+    let directory = tempfile::tempdir().unwrap();
+    let running = Cache::open(directory.path()).unwrap();
+    let draft = directory.path().join("work/draft");
+    fs::create_dir(&draft).unwrap();
+    Cache::open(directory.path()).unwrap();
+    assert!(draft.exists());
+    drop(running);
+    Cache::open(directory.path()).unwrap();
+    assert!(!draft.exists());
+}
+
+#[test]
+fn cleaning_removes_entries_and_nothing_else() {
+    let directory = tempfile::tempdir().unwrap();
+    fs::write(directory.path().join("notes.txt"), "mine").unwrap();
+    let cache = Cache::open(directory.path()).unwrap();
+    fetch(&cache, &AtomicUsize::new(0));
+    assert_eq!(cache.clean().unwrap().entries, 1);
+    assert!(Cache::open(directory.path()).unwrap().get(KEY).is_none());
+    assert!(directory.path().join("notes.txt").exists());
+}
