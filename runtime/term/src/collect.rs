@@ -1,0 +1,2 @@
+//! The collector.
+pub(crate) const FIRST_BUDGET: usize = 512;

@@ -1,0 +1,73 @@
+//! Exact equality, `=:=`. Equal maps have the same shape, so they compare field by field.
+
+use beamc_abi::term::{PRIMARY_MASK, kind};
+use smallvec::SmallVec;
+
+use crate::{Fun, Term};
+
+impl<'b> PartialEq<Term<'b>> for Term<'_> {
+    #[inline]
+    fn eq(&self, other: &Term<'b>) -> bool {
+        self.raw() == other.raw() || (may_be_equal(*self, *other) && equal_objects(*self, *other))
+    }
+}
+
+impl Eq for Term<'_> {}
+
+/// For two terms whose words differ.
+#[inline(always)]
+fn may_be_equal(a: Term<'_>, b: Term<'_>) -> bool {
+    !a.is_immediate() && (a.raw() ^ b.raw()) & PRIMARY_MASK == 0
+}
+
+/// Takes two list cells or two boxed terms.
+fn equal_objects<'h>(mut a: Term<'h>, mut b: Term<'h>) -> bool {
+    let mut pending = SmallVec::<[(Term, Term); 16]>::new();
+    loop {
+        let mut next = None;
+        let mut visit = |a: Term<'h>, b: Term<'h>| {
+            if a.raw() == b.raw() {
+                return true;
+            }
+            if let Some(later) = next.replace((a, b)) {
+                pending.push(later);
+            }
+            may_be_equal(a, b)
+        };
+        let equal_so_far = if let (Some(a), Some(b)) = (a.as_cons(), b.as_cons()) {
+            visit(a.1, b.1) && visit(a.0, b.0)
+        } else if let (Some((header, xs)), Some((other, ys))) = (a.fields(), b.fields()) {
+            let funs = a.as_fun().zip(b.as_fun());
+            let skipped = usize::from(funs.is_some());
+            header == other
+                && funs.is_none_or(|(a, b)| same_code(a, b))
+                && xs.iter().zip(ys).skip(skipped).rev().all(|(&x, &y)| visit(x, y))
+        } else {
+            equal_leaves(a, b)
+        };
+        if !equal_so_far {
+            return false;
+        }
+        match next.or_else(|| pending.pop()) {
+            Some(pair) => (a, b) = pair,
+            None => return true,
+        }
+    }
+}
+
+fn same_code(a: Fun<'_>, b: Fun<'_>) -> bool {
+    std::ptr::eq(a.entry, b.entry)
+        || crate::compare::fun_identity(a) == crate::compare::fun_identity(b)
+}
+
+#[inline]
+fn equal_leaves(a: Term<'_>, b: Term<'_>) -> bool {
+    if let Some(bits) = a.as_bits() {
+        Some(bits) == b.as_bits()
+    } else if let Some(reference) = a.as_reference() {
+        Some(reference) == b.as_reference()
+    } else {
+        let any = kind::Family { mask: 0, value: 0 };
+        a.body_in(any) == b.body_in(any)
+    }
+}
