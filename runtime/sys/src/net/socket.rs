@@ -1,0 +1,236 @@
+//! A non-blocking socket.
+#![allow(unsafe_code)]
+
+use std::io::IoSlice;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::path::Path;
+
+use rustix::buffer::spare_capacity;
+use rustix::fs::{Mode, OFlags};
+use rustix::net::{
+    self as os, RecvFlags, SendFlags, Shutdown, SocketAddrAny, SocketFlags, SocketType,
+    addr::SocketAddrStorage,
+};
+
+use super::{Address, Family};
+use crate::descriptor::Foreign;
+use crate::errno::{Errno, Result, check};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Stream,
+    Datagram,
+}
+
+/// A property of one datagram, named by the socket option that sets it for all.
+#[derive(Clone, Copy, Debug)]
+pub struct Ancillary {
+    pub level: i32,
+    pub name: i32,
+    pub value: i32,
+}
+
+pub struct Socket(OwnedFd);
+
+const FLAGS: SocketFlags = SocketFlags::NONBLOCK.union(SocketFlags::CLOEXEC);
+const IP_PKTOPTIONS: i32 = 9;
+
+/// Room for ancillary data, aligned as its headers need.
+type Control = [u64; 32];
+
+impl AsFd for Socket {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+impl Socket {
+    /// Protocol 0 is the usual one for the kind.
+    pub fn open(family: Family, kind: Kind, protocol: i32) -> Result<Socket> {
+        let kind = if kind == Kind::Stream { SocketType::STREAM } else { SocketType::DGRAM };
+        let protocol = std::num::NonZero::new(protocol as u32).map(os::Protocol::from_raw);
+        os::socket_with(family.into(), kind, FLAGS, protocol).map(Socket)
+    }
+
+    /// Opens it in the network namespace that a file such as `/var/run/netns/NAME` stands for.
+    pub fn open_in(namespace: &Path, family: Family, kind: Kind, protocol: i32) -> Result<Socket> {
+        let namespace = rustix::fs::open(namespace, OFlags::CLOEXEC, Mode::empty())?;
+        let enter_and_open = || {
+            // SAFETY: it takes no pointers, and affects only this thread, which ends here.
+            check(unsafe { libc::setns(namespace.as_raw_fd(), libc::CLONE_NEWNET) })?;
+            Socket::open(family, kind, protocol)
+        };
+        std::thread::scope(|scope| scope.spawn(enter_and_open).join().unwrap_or(Err(Errno::INVAL)))
+    }
+
+    /// Shares a socket that was opened elsewhere. The original stays open.
+    pub fn duplicate(original: Foreign) -> Result<Socket> {
+        os::getsockname(original)?;
+        let socket = original.duplicate()?;
+        rustix::io::ioctl_fionbio(&socket, true)?;
+        Ok(Socket(socket))
+    }
+
+    pub fn bind(&self, address: &Address) -> Result<()> {
+        os::bind(self, &address.to_native()?)
+    }
+
+    pub fn listen(&self, backlog: i32) -> Result<()> {
+        os::listen(self, backlog)
+    }
+
+    pub fn accept(&self) -> Result<Socket> {
+        os::accept_with(self, FLAGS).map(Socket)
+    }
+
+    pub fn connect(&self, address: &Address) -> Result<()> {
+        os::connect(self, &address.to_native()?)
+    }
+
+    pub fn disconnect(&self) -> Result<()> {
+        os::connect_unspec(self)
+    }
+
+    /// How a connection attempt ended.
+    pub fn take_error(&self) -> Result<()> {
+        os::sockopt::socket_error(self)?
+    }
+
+    pub fn shutdown(&self, how: Shutdown) -> Result<()> {
+        os::shutdown(self, how)
+    }
+
+    pub fn local_address(&self) -> Result<Address> {
+        Address::from_native(Some(os::getsockname(self)?))
+    }
+
+    pub fn peer_address(&self) -> Result<Address> {
+        Address::from_native(os::getpeername(self)?)
+    }
+
+    #[inline]
+    pub fn receive(&self, buffer: &mut [u8]) -> Result<usize> {
+        os::recv(self, buffer, RecvFlags::empty()).map(|(count, _)| count)
+    }
+
+    /// Appends to the vector, as far as its capacity allows.
+    #[inline]
+    pub fn receive_more(&self, buffer: &mut Vec<u8>) -> Result<usize> {
+        os::recv(self, spare_capacity(buffer), RecvFlags::empty()).map(|(count, _)| count)
+    }
+
+    /// A datagram that is longer than the buffer is cut.
+    pub fn receive_from(&self, buffer: &mut [u8]) -> Result<(usize, Address, Vec<Ancillary>)> {
+        let (mut name, mut control) = (SocketAddrStorage::zeroed(), Control::default());
+        let mut part = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
+        let mut message = header(&mut control, size_of::<Control>());
+        (message.msg_name, message.msg_namelen) = ((&raw mut name).cast(), size_of_val(&name) as _);
+        (message.msg_iov, message.msg_iovlen) = (&raw mut part, 1);
+        // SAFETY: each pointer in `message` is to a live buffer of the length given with it, and
+        // the kernel leaves a valid address of the length it reports.
+        let (count, sender) = unsafe {
+            let count = check(libc::recvmsg(self.0.as_raw_fd(), &mut message, 0))?;
+            let length = message.msg_namelen;
+            (count, (length > 0).then(|| SocketAddrAny::read(&name, length)))
+        };
+        Ok((count as usize, Address::from_native(sender)?, ancillary_data(&message)))
+    }
+
+    #[inline]
+    pub fn send(&self, parts: &[IoSlice]) -> Result<usize> {
+        match parts {
+            [only] => os::send(self, only, SendFlags::NOSIGNAL),
+            _ => os::sendmsg(self, parts, &mut Default::default(), SendFlags::NOSIGNAL),
+        }
+    }
+
+    pub fn send_to(
+        &self,
+        parts: &[IoSlice],
+        to: Option<&Address>,
+        with: &[Ancillary],
+    ) -> Result<()> {
+        const ITEM: usize = size_of::<libc::cmsghdr>() + size_of::<usize>();
+        if with.len() * ITEM > size_of::<Control>() {
+            return Err(Errno::INVAL);
+        }
+        let (name, mut control) = (to.map(Address::to_native).transpose()?, Control::default());
+        let mut message = header(&mut control, with.len() * ITEM);
+        if let Some(name) = &name {
+            (message.msg_name, message.msg_namelen) = (name.as_ptr() as _, name.addr_len());
+        }
+        (message.msg_iov, message.msg_iovlen) = (parts.as_ptr() as _, parts.len() as _);
+        // SAFETY: `control` has room for all the items, `IoSlice` is laid out as `iovec`, and the
+        // kernel only reads through the pointers in `message`.
+        unsafe {
+            for (index, item) in with.iter().enumerate() {
+                let slot = message.msg_control.byte_add(index * ITEM).cast::<libc::cmsghdr>();
+                (*slot).cmsg_len = libc::CMSG_LEN(4) as _;
+                ((*slot).cmsg_level, (*slot).cmsg_type) = (item.level, item.name);
+                libc::CMSG_DATA(slot).cast::<i32>().write(item.value);
+            }
+            check(libc::sendmsg(self.0.as_raw_fd(), &message, libc::MSG_NOSIGNAL)).map(drop)
+        }
+    }
+
+    /// Advances `offset`. It sends nothing at the end of the file.
+    pub fn send_file(&self, file: BorrowedFd, offset: &mut u64, limit: u64) -> Result<usize> {
+        rustix::fs::sendfile(self, file, Some(offset), limit.min(1 << 30) as usize)
+    }
+
+    pub fn set_option(&self, level: i32, name: i32, value: &[u8]) -> Result<()> {
+        let (socket, length) = (self.0.as_raw_fd(), value.len() as libc::socklen_t);
+        // SAFETY: the kernel reads at most `length` bytes.
+        check(unsafe { libc::setsockopt(socket, level, name, value.as_ptr().cast(), length) })
+            .map(drop)
+    }
+
+    /// Returns the part of `value` that was filled.
+    pub fn option<'a>(&self, level: i32, name: i32, value: &'a mut [u8]) -> Result<&'a [u8]> {
+        let (socket, mut length) = (self.0.as_raw_fd(), value.len() as libc::socklen_t);
+        // SAFETY: the kernel writes at most `length` bytes.
+        check(unsafe {
+            libc::getsockopt(socket, level, name, value.as_mut_ptr().cast(), &mut length)
+        })?;
+        Ok(&value[..value.len().min(length as usize)])
+    }
+
+    /// The ancillary data of the latest packet on a stream.
+    pub fn packet_options(&self, family: Family) -> Result<Vec<Ancillary>> {
+        let (level, name) = match family {
+            Family::Inet6 => (libc::IPPROTO_IPV6, libc::IPV6_2292PKTOPTIONS),
+            _ => (libc::IPPROTO_IP, IP_PKTOPTIONS),
+        };
+        let (mut control, mut length) =
+            (Control::default(), size_of::<Control>() as libc::socklen_t);
+        let socket = self.0.as_raw_fd();
+        // SAFETY: the kernel writes at most `length` bytes.
+        check(unsafe {
+            libc::getsockopt(socket, level, name, control.as_mut_ptr().cast(), &mut length)
+        })?;
+        Ok(ancillary_data(&header(&mut control, length as usize)))
+    }
+}
+
+fn header(control: &mut Control, length: usize) -> libc::msghdr {
+    // SAFETY: all its fields are integers or raw pointers.
+    let mut message: libc::msghdr = unsafe { std::mem::zeroed() };
+    (message.msg_control, message.msg_controllen) = (control.as_mut_ptr().cast(), length as _);
+    message
+}
+
+fn ancillary_data(message: &libc::msghdr) -> Vec<Ancillary> {
+    let mut items = Vec::new();
+    // SAFETY: the kernel has just filled the control buffer of `message`, which is still live.
+    unsafe {
+        let mut next = libc::CMSG_FIRSTHDR(message);
+        while let Some(item) = next.as_ref() {
+            let data = libc::CMSG_DATA(next);
+            let is_word = item.cmsg_len >= libc::CMSG_LEN(4) as _;
+            let value = if is_word { data.cast::<i32>().read() } else { data.read().into() };
+            items.push(Ancillary { level: item.cmsg_level, name: item.cmsg_type, value });
+            next = libc::CMSG_NXTHDR(message, next);
+        }
+    }
+    items
+}
