@@ -8,7 +8,7 @@ Usage: ./x TASK
 
   demo               Build the release in examples/ into one executable, and run it.
   test               Run the lints and every test.
-  test NAME...       Run the tests of executables whose names contain NAME.
+  test NAME          Run the tests of executables whose names contain NAME (--help for options).
   lint               Run rustfmt, clippy, shellcheck and Dialyzer.
   bench [NAME]...    Measure executables against the stock VM (--help for options).
   conformance DIR    Compare beamc with the stock VM on Common Test suites (--help for options).
@@ -130,13 +130,13 @@ refresh() {
     [[ -n ${BEAMC_NO_BUILD:-} ]] || build "$@"
 }
 
-# tool PACKAGE ARGUMENT...: runs one of the workspace's own tools, in the caller's directory.
+# tool PACKAGE PROGRAM ARGUMENT...: runs one of the workspace's own tools, in the caller's directory.
 tool() {
-    local package=$1
-    shift
+    local package=$1 program=$2
+    shift 2
     refresh
     in_root cargo build --quiet --package "$package"
-    exec "$target_dir/debug/$package" "$@"
+    exec "$target_dir/debug/$program" "$@"
 }
 
 dialyze() {
@@ -166,8 +166,8 @@ activate
 case $task in
 build) build "$@" ;;
 lint) in_root lint ;;
-bench) tool beamc-bench "$@" ;;
-conformance) tool beamc-conformance "$@" ;;
+bench) tool beamc-bench beamc-bench "$@" ;;
+conformance) tool beamc-tests beamc-conformance "$@" ;;
 exec)
     (($#)) || fail "exec needs a command"
     refresh
@@ -176,14 +176,14 @@ exec)
 demo)
     refresh
     "$root/examples/warehouse/build.sh" "$target_dir/demo"
-    exec "$target_dir/demo/warehouse" -noshell
+    exec "$target_dir/demo/warehouse"
     ;;
 test)
     cd "$root"
     if (($#)); then
         refresh
         [[ $* != *aarch64* ]] || refresh aarch64-linux
-        exec cargo test --quiet --package beamc-tests --test executables -- "$@"
+        exec cargo test --quiet --package beamc-tests --test executables -- --format pretty "$@"
     fi
     lint
     refresh beamc x86_64-linux aarch64-linux

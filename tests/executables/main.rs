@@ -1,0 +1,65 @@
+//! Tests of what beamc builds. `./x test NAME` runs those whose names contain NAME.
+
+mod directives;
+mod node;
+mod programs;
+mod projects;
+
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, ensure};
+use beamc_tests::{Finished, tail};
+use libtest_mimic::{Arguments, Trial};
+use similar::TextDiff;
+
+/// How long an executable may run, unless a test says otherwise.
+const LIMIT: Duration = Duration::from_secs(60);
+
+fn main() -> Result<std::process::ExitCode> {
+    let trials = [programs::trials()?, node::trials(), projects::trials()];
+    let trials = trials.into_iter().flatten().collect();
+    Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code())
+}
+
+fn trial(name: impl Into<String>, test: impl FnOnce() -> Result<()> + Send + 'static) -> Trial {
+    Trial::test(name, || test().map_err(|error| format!("{error:#}").into()))
+}
+
+/// Where to build something. It stays there, so that a failed command can be run again by hand.
+fn artifact(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join(name)
+}
+
+/// Work that several tests need, done by the first to ask.
+struct Shared<T>(OnceLock<Result<T, String>>);
+
+impl<T> Shared<T> {
+    const fn new() -> Self {
+        Shared(OnceLock::new())
+    }
+
+    fn get(&self, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+        let result = self.0.get_or_init(|| make().map_err(|error| format!("{error:#}")));
+        result.as_ref().map_err(|error| anyhow!("{error}"))
+    }
+}
+
+fn expect_agreement(stock: &Finished, ours: &Finished) -> Result<()> {
+    ensure!(
+        stock.stdout == ours.stdout && stock.status == ours.status,
+        "stock: {}; beamc: {}\n{}{}",
+        stock.status,
+        ours.status,
+        difference(&stock.stdout, &ours.stdout),
+        tail(&ours.stderr)
+    );
+    Ok(())
+}
+
+fn difference(stock: &str, ours: &str) -> String {
+    let diff = TextDiff::from_lines(stock, ours);
+    let text = diff.unified_diff().context_radius(1).header("stock", "beamc").to_string();
+    text.lines().take(60).flat_map(|line| line.chars().take(400).chain(['\n'])).collect()
+}
