@@ -1,0 +1,234 @@
+//! Calls with Erlang's convention, returns and polls.
+
+use std::mem::offset_of;
+
+use beamc_abi::context::{ARGUMENT_REGISTERS, Context, HeapCursor, Request};
+use beamc_abi::image::Entry;
+use beamc_abi::{symbol, term};
+use beamc_ir::function::*;
+use beamc_ir::{FrameId, Mfa, Variant, symbols};
+use inkwell::attributes::AttributeLoc;
+use inkwell::llvm_sys::LLVMTailCallKind;
+use inkwell::values::{BasicMetadataValueEnum, CallSiteValue, PointerValue};
+
+use super::{Emitter, Pinned};
+use crate::Site;
+use crate::builder::{Int, Region, built};
+use crate::convention::flag;
+
+/// A call that is ready to be made.
+pub struct Prepared<'c> {
+    code: PointerValue<'c>,
+    args: Vec<Int<'c>>,
+}
+
+impl<'c> Emitter<'c, '_, '_> {
+    /// Counts a reduction in any function that could be part of a loop.
+    pub(super) fn poll_on_entry(&mut self) {
+        let can_loop = self.function.callees().any(|callee| !matches!(callee, Callee::Suspend(_)));
+        // The entry of a closure cannot be run again, and its body polls.
+        if !can_loop || self.function.name.variant == Variant::Closure {
+            return;
+        }
+        let (b, arguments) = (self.b, self.function.arguments());
+        let (poll, body) = (b.new_block(), b.new_block());
+        b.branch_likely(self.count_reduction(), body, poll);
+        b.enter(poll);
+        if self.recursion.is_some() {
+            let call = self.prepare(Callee::Suspend(Request::Yield), &[]);
+            self.call(call, arguments, Some(self.function.frame), false);
+            self.flow = Default::default();
+            b.jump(body);
+        } else {
+            self.store_context(offset_of!(Context, target), b.address(self.llvm.as_global_value()));
+            let arguments: Vec<Operand> =
+                arguments.iter().map(|&argument| argument.into()).collect();
+            let call = self.prepare(Callee::Suspend(Request::Poll), &arguments);
+            self.leave_by(&call);
+        }
+        b.enter(body);
+    }
+
+    /// Gives whether the process may go on.
+    pub(super) fn count_reduction(&self) -> Int<'c> {
+        let count = self.b.add(self.pinned(Pinned::Reductions), 1);
+        self.set_pinned(Pinned::Reductions, count);
+        self.b.at_most(count, self.load_heap_cursor(offset_of!(HeapCursor, poll_at)))
+    }
+
+    pub(super) fn call_exit(&mut self, id: BlockId, callee: Callee, frame: Option<FrameId>) {
+        let (b, Exit { args, targets, .. }) = (self.b, &self.function[id].exit);
+        let call = self.prepare(callee, args);
+        let live = self.liveness.after(self.function, id);
+        let (result, frame_size) = self.call(call, &live, frame, targets.len() > 1);
+        if let Some(&landing) = targets.get(1) {
+            let (returned, raised) = (b.new_block(), b.new_block());
+            if self.function[targets[0]].is_unreachable() {
+                b.jump(raised);
+            } else {
+                b.branch_likely(b.ne(result, term::NONE), returned, raised);
+            }
+            b.enter(raised);
+            let exception = [1, 2, 3].map(|index| self.load_root(frame_size + index).into());
+            self.continue_with(landing, &exception);
+            b.enter(returned);
+        }
+        self.continue_with(targets[0], &[result.into()]);
+    }
+
+    pub(super) fn tail_call(&mut self, callee: Callee, args: &[Operand]) {
+        if callee == Callee::Direct(self.function.name) {
+            return self.jump(BlockId::ENTRY, args);
+        }
+        let call = self.prepare(callee, args);
+        match self.recursion {
+            Some(recursion) => self.tail_call_in_recursion(recursion, call),
+            None => self.leave_by(&call),
+        }
+    }
+
+    pub(super) fn give_back(&mut self, result: Int<'c>) {
+        if let Some(recursion) = self.recursion {
+            self.unwind_if_deep(recursion, result);
+        }
+        let convention = &self.unit.convention;
+        let pinned = self.pinned.iter().map(|variable| self.b.get(*variable));
+        let mut returned = convention.returned.get_poison().into();
+        for (position, value) in (convention.first_returned_pinned..).zip(pinned) {
+            returned =
+                built(self.b.raw.build_insert_value::<inkwell::values::AggregateValueEnum, _>(
+                    returned, value, position, "",
+                ));
+        }
+        returned = built(self.b.raw.build_insert_value(returned, result, 0, ""));
+        built(self.b.raw.build_return(Some(&returned)));
+    }
+
+    /// Finds the code, and stores what it expects to find in the process.
+    pub(super) fn prepare(&mut self, callee: Callee, args: &[Operand]) -> Prepared<'c> {
+        let (b, mut args) = (self.b, self.ints(args));
+        let named = |name: &str| self.unit.declare(name).as_global_value().as_pointer_value();
+        let code_of =
+            |entry| b.pointer(b.load(Region::Image, entry, offset_of!(Entry, code) as i64), 0);
+        let set_callee = |fun| self.store_context(offset_of!(Context, callee), fun);
+        let export = |mfa: Mfa| {
+            let (module, function, arity) = self.tables.spell(mfa);
+            let entry = b.symbol(&symbols::export(module, function, arity));
+            set_callee(self.fun_in(entry));
+            entry
+        };
+        let request = |request: Request, count: usize| {
+            self.store_context(offset_of!(Context, request), b.word(request.pack(count)));
+            named(symbol::SUSPEND)
+        };
+        let code = match callee {
+            Callee::Direct(name) => {
+                named(&symbols::variant(self.tables, self.unit.placement.module, name))
+            }
+            Callee::Export(mfa) => code_of(export(mfa)),
+            Callee::Native(mfa) => {
+                export(mfa);
+                named(symbol::CALL_NATIVE)
+            }
+            Callee::Fun => {
+                let fun = args.pop().expect("the fun is the last operand");
+                set_callee(fun);
+                code_of(self.field(fun, 1))
+            }
+            Callee::Failed(mfa) => {
+                export(mfa);
+                request(Request::NativeFailed, args.len())
+            }
+            Callee::Suspend(why) => {
+                if why == Request::BadCall {
+                    set_callee(args.pop().expect("what was called is the last operand"));
+                }
+                request(why, args.len())
+            }
+            Callee::Recurse => unreachable!("recursion in a loop calls nothing"),
+        };
+        Prepared { code, args }
+    }
+
+    /// Gives the result, and how many roots the function had during the call.
+    pub(super) fn call(
+        &mut self,
+        call: Prepared<'c>,
+        live: &[Value],
+        frame: Option<FrameId>,
+        catches: bool,
+    ) -> (Int<'c>, usize) {
+        let b = self.b;
+        let movable: Vec<Value> =
+            live.iter().copied().filter(|value| self.can_move(*value)).collect();
+        let saved = self.save(&movable, 0);
+        let size = saved + usize::from(self.recursion.is_some());
+        if let Some(recursion) = self.recursion {
+            self.store_root(saved, b.get(recursion.depth).into_int_value());
+        }
+        self.move_roots(size as isize);
+
+        self.unit.too_many_roots |= size > u16::MAX.into();
+        self.unit.sites.push(Site { frame, roots: size as u16, catches });
+        let args = self.pass(&call.args);
+        self.locate(frame, self.unit.sites.len() as u32);
+        let instruction = self.invoke(call.code, &args);
+        // Two calls that differ only in their site must stay two.
+        instruction.add_attribute(AttributeLoc::Function, flag(b.context, "nomerge"));
+        self.locate(frame, 0);
+
+        let returned = instruction.try_as_basic_value().unwrap_basic();
+        for (variable, position) in
+            self.pinned.iter().zip(self.unit.convention.first_returned_pinned..)
+        {
+            b.set(*variable, b.part(returned, position));
+        }
+        self.move_roots(-(size as isize));
+        if let Some(recursion) = self.recursion {
+            b.set(recursion.depth, self.load_root(saved));
+        }
+        self.restore();
+        (b.part(returned, 0), size)
+    }
+
+    /// Makes the call in place of returning.
+    pub(super) fn leave_by(&self, call: &Prepared<'c>) {
+        let instruction = self.invoke(call.code, &self.pass(&call.args));
+        instruction.set_tail_call_kind(LLVMTailCallKind::LLVMTailCallKindMustTail);
+        built(self.b.raw.build_return(Some(&instruction.try_as_basic_value().unwrap_basic())));
+    }
+
+    fn pass(&self, args: &[Int<'c>]) -> Vec<BasicMetadataValueEnum<'c>> {
+        let convention = &self.unit.convention;
+        let unused = self.b.word_type.get_poison();
+        let mut passed = vec![unused.into(); convention.first_pinned as usize];
+        passed
+            .extend(self.pinned.map(|variable| BasicMetadataValueEnum::from(self.b.get(variable))));
+        for (index, &arg) in args.iter().enumerate() {
+            match index {
+                ..ARGUMENT_REGISTERS => passed[convention.arguments[index] as usize] = arg.into(),
+                _ => self.store_root(index, arg),
+            }
+        }
+        passed
+    }
+
+    fn invoke(
+        &self,
+        code: PointerValue<'c>,
+        args: &[BasicMetadataValueEnum<'c>],
+    ) -> CallSiteValue<'c> {
+        let convention = &self.unit.convention;
+        let call = built(self.b.raw.build_indirect_call(convention.signature, code, args, ""));
+        call.set_call_convention(convention.id);
+        for attribute in &convention.attributes {
+            call.add_attribute(AttributeLoc::Function, *attribute);
+        }
+        call
+    }
+
+    fn locate(&mut self, frame: Option<FrameId>, discriminator: u32) {
+        let line = self.unit.source_line(frame.unwrap_or(self.function.frame));
+        self.unit.lines.locate(&self.b.raw, self.scope, line, discriminator);
+    }
+}
