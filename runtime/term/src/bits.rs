@@ -226,6 +226,7 @@ impl Heap {
         let object = self.start_object(kind::HEAP_BITS, 0, 1 + bits.div_ceil(64));
         // SAFETY: the object has a size word, then the bytes.
         unsafe {
+            object.add(1 + bits.div_ceil(64)).write(0);
             object.add(HEAP_SIZE).write(bits as u64);
             (Term::from_raw(word::boxed(object)), object.add(HEAP_DATA).cast())
         }

@@ -5,6 +5,7 @@ use std::alloc::{self, Layout};
 use std::cell::Cell;
 use std::ptr::NonNull;
 
+use crate::literal::Span;
 use crate::word;
 
 #[repr(C)]
@@ -54,6 +55,11 @@ impl Block {
     #[inline]
     pub fn end(&self) -> u64 {
         self.start() + self.words() as u64 * word::BYTES
+    }
+
+    #[inline]
+    pub fn span(&self) -> Span {
+        Span::new(self.start(), self.end())
     }
 
     #[inline]

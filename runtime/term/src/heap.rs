@@ -6,6 +6,7 @@ use std::cell::Cell;
 use beamc_abi::context::{HEAP_SLACK_WORDS, HeapCursor};
 
 use crate::block::{Block, Chain};
+use crate::literal::Span;
 use crate::off_heap::{BufferInfo, Handles};
 use crate::word::{self, BYTES};
 
@@ -61,7 +62,7 @@ pub(crate) struct Young {
     /// Bytes of the buffers that were added since the last collection.
     pub buffer_bytes: Cell<usize>,
     /// The addresses of what has survived one collection.
-    pub mature: std::ops::Range<u64>,
+    pub mature: Span,
 }
 
 #[derive(Default)]
@@ -217,6 +218,11 @@ impl Heap {
         self.young.retired_words.get() + in_chunk
     }
 
+    #[inline]
+    pub(crate) fn mature_words(&self) -> usize {
+        self.young.mature.words()
+    }
+
     /// Makes the next poll happen at once, and [`Heap::wants_collection`] true.
     #[inline]
     pub fn request_collection(&self) {
@@ -248,11 +254,12 @@ impl Heap {
     }
 
     pub fn sizes(&self) -> HeapSizes {
-        let mature = word::between(self.young.mature.start, self.young.mature.end);
+        let mature = self.mature_words();
+        let young_used = mature + self.fresh_words();
         let old_block = self.old.block.as_ref().map_or(0, Block::words);
         HeapSizes {
-            young_used: mature + self.fresh_words(),
-            young_capacity: self.young.capacity.get(),
+            young_used,
+            young_capacity: self.young.capacity.get().min(young_used.max(mature + self.budget)),
             old_used: self.old.words,
             old_capacity: old_block.min(self.old.word_limit),
             mature,

@@ -115,17 +115,17 @@ pub struct Node {
 }
 
 impl Node {
-    fn pack(self) -> u64 {
+    pub(crate) const fn pack(self) -> u64 {
         join(self.name.number(), self.creation)
     }
 
-    fn unpack(word: u64) -> Node {
+    pub(crate) fn unpack(word: u64) -> Node {
         Node { name: Atom::from_number((word >> 32) as u32), creation: word as u32 }
     }
 }
 
-fn join(high: u32, low: u32) -> u64 {
-    u64::from(high) << 32 | u64::from(low)
+const fn join(high: u32, low: u32) -> u64 {
+    (high as u64) << 32 | low as u64
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

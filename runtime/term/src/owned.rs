@@ -3,13 +3,14 @@
 
 use std::mem::ManuallyDrop;
 
+use beamc_abi::bits::SLICE_HEADER;
 use beamc_abi::term::PRIMARY_MASK;
 
 use crate::block::Block;
 use crate::copy::{Destination, measure};
-use crate::literal::{LiteralArea, Literals, Span};
+use crate::literal::{LiteralArea, Literals};
 use crate::off_heap::Handles;
-use crate::{Heap, Term, ToTerm, word};
+use crate::{Bits, Heap, Term, ToTerm, word};
 
 /// A term with its own memory, in one word: an immediate, a shared literal, or the root of a flat
 /// copy that fills a block.
@@ -86,11 +87,25 @@ impl OwnedTerm {
         self.block().map_or(0, |block| (block.words() + Block::OVERHEAD_WORDS) * 8)
     }
 
+    /// Replaces an immediate element of a tuple with another, in place. Returns false, and changes
+    /// nothing, if either is not an immediate or the tuple is a shared literal.
+    #[inline]
+    pub fn set_immediate_element(&mut self, index: usize, value: Term<'_>) -> bool {
+        let old = self.term().as_tuple().and_then(|elements| elements.get(index));
+        let possible = old.is_some_and(|old| old.is_immediate() && value.is_immediate())
+            && self.block().is_some();
+        if possible {
+            // SAFETY: the element exists, and `&mut self` rules out any other view of it.
+            unsafe { word::object(self.0).add(1 + index).write(value.raw()) };
+        }
+        possible
+    }
+
     /// Makes sure that the term no longer refers to `area`.
     pub fn evacuate(&mut self, area: &LiteralArea) {
         let refers = match self.block() {
             // SAFETY: the block is a flat copy.
-            Some(block) => unsafe { area.is_referred_to_from(span(&block)) },
+            Some(block) => unsafe { area.is_referred_to_from(block.span()) },
             None => area.holds(self.term()),
         };
         if refers {
@@ -99,17 +114,12 @@ impl OwnedTerm {
     }
 }
 
-#[inline]
-fn span(block: &Block) -> Span {
-    Span::new(block.start(), block.end())
-}
-
 impl Clone for OwnedTerm {
     fn clone(&self) -> OwnedTerm {
         let Some(block) = self.block() else { return OwnedTerm(self.0) };
         // SAFETY: the block is a flat copy, and the room is its size.
         OwnedTerm::fill(block.words(), |to| unsafe {
-            self.0.wrapping_add(to.copy_flat(span(&block)))
+            self.0.wrapping_add(to.copy_flat(block.span()))
         })
     }
 }
@@ -155,7 +165,7 @@ impl Heap {
         // SAFETY: a term with no block belongs to no heap. A block is a flat copy.
         unsafe {
             let Some(block) = owned.block() else { return Term::from_raw(owned.0) };
-            let offset = self.fill(block.words(), |to| to.copy_flat(span(&block)));
+            let offset = self.fill(block.words(), |to| to.copy_flat(block.span()));
             Term::from_raw(owned.0.wrapping_add(offset))
         }
     }
@@ -178,5 +188,44 @@ impl Heap {
             self.join(ManuallyDrop::into_inner(block));
             Term::from_raw(root)
         }
+    }
+}
+
+/// The bytes of a binary, kept apart from any heap. A large binary is shared rather than copied.
+#[derive(Clone)]
+pub struct OwnedBytes(OwnedTerm);
+
+impl OwnedBytes {
+    /// A last byte that is not whole is padded with zeros.
+    pub fn new(bits: Bits<'_>) -> OwnedBytes {
+        OwnedBytes(match bits.aligned_bytes() {
+            Some(_) => {
+                let slice = [SLICE_HEADER, bits.start, bits.end, bits.owner.raw()];
+                // SAFETY: a whole slice, which lives until it has been copied.
+                OwnedTerm::lasting(unsafe { Term::from_raw(word::boxed(slice.as_ptr())) })
+            }
+            None => OwnedTerm::build(|heap| heap.binary_from_vec(bits.bytes().into_owned())),
+        })
+    }
+
+    #[inline]
+    pub fn term(&self) -> Term<'_> {
+        self.0.term()
+    }
+}
+
+impl std::ops::Deref for OwnedBytes {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        self.term().as_bits().and_then(Bits::aligned_bytes).expect("made from whole bytes")
+    }
+}
+
+impl<'h> ToTerm<'h> for &OwnedBytes {
+    #[inline]
+    fn to_term(self, heap: &'h Heap) -> Term<'h> {
+        heap.copy_owned(&self.0)
     }
 }

@@ -246,6 +246,13 @@ impl<'h> Term<'h> {
         })
     }
 
+    /// The head and the tail, in place.
+    #[inline]
+    pub(crate) fn as_cell(self) -> Option<&'h [Term<'h>]> {
+        // SAFETY: a list cell is two terms.
+        self.is_cons().then(|| unsafe { std::slice::from_raw_parts(word::cell(self.0).cast(), 2) })
+    }
+
     #[inline]
     pub const fn is_small(self) -> bool {
         self.0 & layout::PRIMARY_MASK == layout::SMALL_TAG
