@@ -1,0 +1,134 @@
+//! The chunks that are plain tables: atoms, imports, exports, lambdas and lines.
+
+use crate::cursor::{Cursor, tag};
+use crate::error::Problem;
+use crate::{AtomIndex, Container, Error, Import, Location};
+
+const MAX_ATOM_CHARACTERS: usize = 255;
+
+/// An export or a lambda, before its label is resolved to a function.
+pub(crate) struct Entry {
+    pub name: AtomIndex,
+    pub arity: u8,
+    pub label: u32,
+}
+
+pub(crate) struct LambdaEntry {
+    pub entry: Entry,
+    pub index: u32,
+    pub free_count: u8,
+    pub old_uniq: u32,
+}
+
+#[derive(Default)]
+pub(crate) struct Lines {
+    pub files: Vec<String>,
+    pub locations: Vec<Location>,
+}
+
+impl Container<'_> {
+    pub(crate) fn read<'s, T>(
+        &'s self,
+        name: &'static str,
+        read: impl FnOnce(&mut Cursor<'s>) -> Result<T, Problem>,
+    ) -> Result<T, Error> {
+        read(&mut Cursor(self.required(name)?)).map_err(Error::in_chunk(name))
+    }
+
+    pub(crate) fn read_optional<'s, T: Default>(
+        &'s self,
+        name: &'static str,
+        read: impl FnOnce(&mut Cursor<'s>) -> Result<T, Problem>,
+    ) -> Result<T, Error> {
+        if self.chunk(name).is_some() { self.read(name, read) } else { Ok(T::default()) }
+    }
+}
+
+/// Never empty: the first is the module's name.
+pub(crate) fn atoms(chunk: &mut Cursor<'_>) -> Result<Vec<String>, Problem> {
+    // A negative count marks the format of OTP 28, whose lengths may exceed a byte.
+    let count = chunk.u32()? as i32;
+    if count == 0 {
+        return Err("no module name");
+    }
+    chunk.repeat(count.unsigned_abs(), |entry| {
+        let len = if count < 0 { entry.unsigned()? } else { usize::from(entry.u8()?) };
+        let name = entry.text(len)?;
+        if len > MAX_ATOM_CHARACTERS && name.chars().count() > MAX_ATOM_CHARACTERS {
+            return Err("an atom that is too long");
+        }
+        Ok(name.to_owned())
+    })
+}
+
+pub(crate) fn imports(chunk: &mut Cursor<'_>, atoms: &[String]) -> Result<Vec<Import>, Problem> {
+    chunk.table(|row| {
+        Ok(Import {
+            module: atom(row.u32()?, atoms)?,
+            function: atom(row.u32()?, atoms)?,
+            arity: arity(row)?,
+        })
+    })
+}
+
+pub(crate) fn exports(chunk: &mut Cursor<'_>, atoms: &[String]) -> Result<Vec<Entry>, Problem> {
+    chunk.table(|row| entry(row, atoms))
+}
+
+pub(crate) fn lambdas(
+    chunk: &mut Cursor<'_>,
+    atoms: &[String],
+) -> Result<Vec<LambdaEntry>, Problem> {
+    chunk.table(|row| {
+        Ok(LambdaEntry {
+            entry: entry(row, atoms)?,
+            index: row.u32()?,
+            free_count: arity(row)?,
+            old_uniq: row.u32()?,
+        })
+    })
+}
+
+/// The file names here exclude file 0, which is named after the module.
+pub(crate) fn lines(chunk: &mut Cursor<'_>) -> Result<Lines, Problem> {
+    if chunk.u32()? != 0 {
+        return Ok(Lines::default());
+    }
+    let (_flags, _instructions, location_count, file_count) =
+        (chunk.u32()?, chunk.u32()?, chunk.u32()?, chunk.u32()?);
+    let mut file = 0;
+    let locations = chunk.repeat(location_count, |item| {
+        loop {
+            match item.compact()? {
+                (tag::ATOM, number) => file = number.narrow()?,
+                (tag::INTEGER, line) if file <= file_count => {
+                    return Ok(Location { file, line: line.narrow()? });
+                }
+                _ => return Err("a bad location"),
+            }
+        }
+    })?;
+    let files = chunk.repeat(file_count, |item| {
+        let len = item.u16()?;
+        item.text(len.into()).map(str::to_owned)
+    })?;
+    Ok(Lines { files, locations })
+}
+
+/// The file numbers atoms from one.
+#[inline]
+pub(crate) fn atom(number: u32, atoms: &[String]) -> Result<AtomIndex, Problem> {
+    number
+        .checked_sub(1)
+        .filter(|&index| (index as usize) < atoms.len())
+        .map(AtomIndex)
+        .ok_or("an unknown atom")
+}
+
+fn entry(row: &mut Cursor<'_>, atoms: &[String]) -> Result<Entry, Problem> {
+    Ok(Entry { name: atom(row.u32()?, atoms)?, arity: arity(row)?, label: row.u32()? })
+}
+
+fn arity(row: &mut Cursor<'_>) -> Result<u8, Problem> {
+    row.u32()?.try_into().map_err(|_| "an arity above 255")
+}
