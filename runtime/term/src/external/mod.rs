@@ -1,0 +1,21 @@
+//! The external term format, to and from heap terms. Neither direction recurses.
+
+mod decode;
+mod encode;
+
+use std::hash::{BuildHasher, RandomState};
+use std::sync::LazyLock;
+
+pub use decode::{Decoder, Funs};
+pub use encode::{AtomCache, Encoding, encode, encode_body};
+
+use crate::{Node, atom};
+
+/// In the `local` format this stands for the local node, whatever its name becomes.
+const ANY_LOCAL_NODE: Node = Node { name: atom!(""), creation: 0 };
+
+/// Ties a term in the `local` format to this run of the program.
+fn local_checksum(body: &[u8]) -> [u8; 4] {
+    static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+    (KEY.hash_one(body) as u32).to_be_bytes()
+}

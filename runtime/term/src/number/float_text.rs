@@ -1,0 +1,176 @@
+//! Floats to and from text, in the forms of `float_to_list/2` and `list_to_float/1`.
+
+use std::fmt::{self, Write};
+
+/// The longest text of a float. BEAM refuses options that would give more.
+const CAPACITY: usize = 255;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FloatFormat {
+    /// The fewest digits that read back as the same float.
+    Short,
+    /// C's `%.*e`.
+    Scientific { decimals: usize },
+    /// With `compact`, trailing zeros are dropped.
+    Fixed { decimals: usize, compact: bool },
+}
+
+/// A formatted float.
+pub struct FloatText {
+    bytes: [u8; CAPACITY],
+    length: usize,
+}
+
+impl FloatText {
+    /// `None` if the text would be too long.
+    pub fn new(value: f64, format: FloatFormat) -> Option<FloatText> {
+        let mut text = FloatText { bytes: [0; CAPACITY], length: 0 };
+        if value.is_sign_negative() {
+            text.push(b"-").ok()?;
+        }
+        let magnitude = value.abs();
+        match format {
+            FloatFormat::Short => text.short(magnitude),
+            FloatFormat::Scientific { decimals } => text.scientific(magnitude, decimals),
+            FloatFormat::Fixed { decimals, compact } => text.fixed(magnitude, decimals, compact),
+        }
+        .ok()?;
+        Some(text)
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.bytes[..self.length]
+    }
+
+    #[inline]
+    fn push(&mut self, bytes: &[u8]) -> fmt::Result {
+        let end = self.length + bytes.len();
+        self.bytes.get_mut(self.length..end).ok_or(fmt::Error)?.copy_from_slice(bytes);
+        self.length = end;
+        Ok(())
+    }
+
+    fn zeros(&mut self, count: usize) -> fmt::Result {
+        (0..count).try_for_each(|_| self.push(b"0"))
+    }
+
+    fn short(&mut self, value: f64) -> fmt::Result {
+        let mut buffer = ryu::Buffer::new();
+        let printed = buffer.format_finite(value);
+        // Between these bounds, and without zeros to drop, both notations choose plain decimals.
+        if value == 0.0 || (0.001..1e15).contains(&value) && !printed.ends_with("00.0") {
+            return self.push(printed.as_bytes());
+        }
+        let (mantissa, exponent) = printed.split_once('e').unwrap_or((printed, "0"));
+        let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+        let mut all = [0; 24];
+        let all = &mut all[..whole.len() + fraction.len()];
+        all.iter_mut().zip(whole.bytes().chain(fraction.bytes())).for_each(|(out, d)| *out = d);
+        let first = all.iter().position(|&digit| digit != b'0').ok_or(fmt::Error)?;
+        let last = all.iter().rposition(|&digit| digit != b'0').ok_or(fmt::Error)?;
+        let digits = &all[first..=last];
+        let count = digits.len() as i32;
+        // The number of digits before the decimal point.
+        let point =
+            exponent.parse::<i32>().map_err(|_| fmt::Error)? + whole.len() as i32 - first as i32;
+
+        let mut exponent = itoa::Buffer::new();
+        let exponent = exponent.format(point - 1);
+        let scientific_length = count.max(2) + 2 + exponent.len() as i32;
+        let plain_length = if point <= 0 { 2 - point + count } else { count.max(point + 1) + 1 };
+        // Past 2^53 plain notation would suggest digits that the float does not have.
+        if plain_length > scientific_length || value >= (1u64 << 53) as f64 {
+            self.push(&[digits[0], b'.'])?;
+            self.push(if count == 1 { b"0" } else { &digits[1..] })?;
+            self.push(b"e")?;
+            self.push(exponent.as_bytes())
+        } else if point <= 0 {
+            self.push(b"0.")?;
+            self.zeros(-point as usize)?;
+            self.push(digits)
+        } else if point >= count {
+            self.push(digits)?;
+            self.zeros((point - count) as usize)?;
+            self.push(b".0")
+        } else {
+            self.push(&digits[..point as usize])?;
+            self.push(b".")?;
+            self.push(&digits[point as usize..])
+        }
+    }
+
+    fn scientific(&mut self, value: f64, decimals: usize) -> fmt::Result {
+        if decimals > CAPACITY {
+            return Err(fmt::Error);
+        }
+        write!(self, "{value:.decimals$e}")?;
+        let mark = self.as_bytes().iter().rposition(|&byte| byte == b'e').ok_or(fmt::Error)?;
+        let exponent = str::from_utf8(&self.as_bytes()[mark + 1..]).map_err(|_| fmt::Error)?;
+        let exponent: i32 = exponent.parse().map_err(|_| fmt::Error)?;
+        self.length = mark;
+        write!(self, "e{exponent:+03}")
+    }
+
+    fn fixed(&mut self, value: f64, decimals: usize, compact: bool) -> fmt::Result {
+        if decimals > CAPACITY {
+            return Err(fmt::Error);
+        }
+        if value > (1u64 << 53) as f64 || decimals > 18 {
+            write!(self, "{value:.decimals$}")?;
+        } else {
+            // In this range BEAM rounds the scaled fraction, half away from zero, and not the exact
+            // decimal expansion. The two differ in the last digit.
+            let scale = 10u64.pow(decimals as u32);
+            let fraction = (value.fract() * scale as f64).round() as u64;
+            let (whole, fraction) = (value as u64 + fraction / scale, fraction % scale);
+            let mut buffer = itoa::Buffer::new();
+            self.push(buffer.format(whole).as_bytes())?;
+            if decimals > 0 {
+                let digits = buffer.format(fraction);
+                self.push(b".")?;
+                self.zeros(decimals - digits.len())?;
+                self.push(digits.as_bytes())?;
+            }
+        }
+        while compact
+            && decimals > 0
+            && matches!(self.as_bytes(), [.., before, b'0'] if *before != b'.')
+        {
+            self.length -= 1;
+        }
+        Ok(())
+    }
+}
+
+impl Write for FloatText {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.push(text.as_bytes())
+    }
+}
+
+/// The length of the float that `text` starts with: digits, a point, digits, and perhaps a sign
+/// and an exponent. A comma may stand for the point.
+pub fn float_prefix(text: &[u8]) -> Option<usize> {
+    let digits = |start: usize| {
+        let count = text[start..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+        (count > 0).then_some(start + count)
+    };
+    let signed =
+        |start: usize| digits(start + matches!(text.get(start), Some(b'+' | b'-')) as usize);
+    let point = signed(0).filter(|&end| matches!(text.get(end), Some(b'.' | b',')))?;
+    let end = digits(point + 1)?;
+    match text.get(end) {
+        Some(b'e' | b'E') => Some(signed(end + 1).unwrap_or(end)),
+        _ => Some(end),
+    }
+}
+
+/// `None` if `text` is not exactly one float, or if that is too large.
+pub fn parse_float(text: &[u8]) -> Option<f64> {
+    if float_prefix(text)? != text.len() {
+        return None;
+    }
+    let text = str::from_utf8(text).ok()?;
+    let value: f64 = text.parse().or_else(|_| text.replace(',', ".").parse()).ok()?;
+    value.is_finite().then_some(value)
+}
