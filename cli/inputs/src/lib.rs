@@ -1,0 +1,135 @@
+//! Turns what a user hands to `beamc build` into the modules and files of one program.
+//!
+//! Each kind of input adds to a [`Draft`], which is laid out as an OTP installation is. The
+//! applications it depends on are added next, and last the modules are chosen by code path order.
+
+mod application;
+mod boot;
+mod code;
+mod draft;
+mod escript;
+mod finish;
+mod input;
+mod library;
+mod otp;
+mod release;
+mod terms;
+mod tree;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+use beamc_abi::Target;
+use beamc_launch::manifest::{self, Manifest};
+use beamc_stdlib_cache::Cache;
+
+use draft::Draft;
+use input::Input;
+use otp::Otp;
+
+/// The options of `beamc build` that decide what goes into the program.
+pub struct Request {
+    /// If there are none, the project in the working directory.
+    pub inputs: Vec<PathBuf>,
+    /// `MODULE` or `MODULE:FUNCTION`
+    pub main: Option<String>,
+    pub applications: Vec<String>,
+    pub otp: Option<PathBuf>,
+    /// Modules, applications, or `all`.
+    pub unseal: Vec<String>,
+    pub embed_cookie: bool,
+    pub target: Target,
+}
+
+pub struct Program {
+    /// What to call the executable.
+    pub name: String,
+    /// As given or found.
+    pub inputs: Vec<PathBuf>,
+    pub modules: Vec<Module>,
+    /// The rest of the embedded tree.
+    pub files: Vec<File>,
+    pub manifest: Manifest,
+    /// What the user should know about the result.
+    pub notes: Vec<String>,
+}
+
+pub struct Module {
+    pub name: String,
+    /// Its .beam file, not gzipped.
+    pub file: File,
+    /// Where it came from, for messages.
+    pub origin: PathBuf,
+    pub preloaded: bool,
+    pub sealed: bool,
+    /// Whether it is from neither OTP nor Elixir.
+    pub own: bool,
+}
+
+pub struct File {
+    /// Absolute, in the embedded tree.
+    pub path: PathBuf,
+    pub bytes: Vec<u8>,
+    /// As `st_mode`. A directory is listed only if it is empty.
+    pub mode: u32,
+}
+
+pub fn gather(request: &Request, cache: &Cache) -> Result<Program> {
+    let inputs = match &request.inputs[..] {
+        [] => vec![input::in_project(".".as_ref())?],
+        paths => paths.iter().map(|path| Input::classify(path)).collect::<Result<_>>()?,
+    };
+    let paths: Vec<_> = inputs.iter().map(|input| input.path.clone()).collect();
+    let (programs, code): (Vec<_>, Vec<_>) =
+        inputs.into_iter().partition(|input| input.kind.is_program());
+    if let [first, second, ..] = &programs[..] {
+        let (first, second) = (first.path.display(), second.path.display());
+        bail!("{first} and {second} are each a whole program; build them one at a time");
+    }
+
+    let otp = Otp::find(request.otp.as_deref(), cache)?;
+    let mut draft = Draft::new(&otp)?;
+    code::add(&mut draft, &code)?;
+    let (mut name, mut program) = match programs.first() {
+        Some(input) => add_program(&mut draft, input, request)
+            .with_context(|| input.path.display().to_string())?,
+        None => {
+            let module = request.main.clone().map_or_else(|| code::only_main(&draft), Ok)?;
+            (
+                String::new(),
+                manifest::Program::Main { module, function: "main".into(), flags: Vec::new() },
+            )
+        }
+    };
+    match (&mut program, &request.main) {
+        (manifest::Program::Main { module, function, .. }, main) => {
+            if let Some(main) = main {
+                let (m, f) = main.split_once(':').unwrap_or((main, "main"));
+                (*module, *function) = (m.into(), f.into());
+            }
+            if name.is_empty() {
+                name = module.trim_start_matches("Elixir.").to_lowercase();
+            }
+        }
+        (_, Some(_)) => bail!("{} starts by itself; leave out --main", programs[0].path.display()),
+        (_, None) => {}
+    }
+    finish::finish(draft, request, program, name, paths)
+}
+
+/// Returns the program's name and how it starts.
+fn add_program(
+    draft: &mut Draft,
+    input: &Input,
+    request: &Request,
+) -> Result<(String, manifest::Program)> {
+    use input::Kind::*;
+    let path = &input.path;
+    match input.kind {
+        Release => release::add(draft, path, request.embed_cookie),
+        Tarball => release::add_tarball(draft, path, request.embed_cookie),
+        Escript => escript::add(draft, path),
+        Shipment => code::add_shipment(draft, path),
+        _ => boot::add(draft, input).map(|()| (tree::stem(path), manifest::Program::Erl)),
+    }
+}
