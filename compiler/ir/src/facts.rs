@@ -91,6 +91,13 @@ impl Facts {
         exit.targets.iter().for_each(|target| self.reached[target.index()] = true);
     }
 
+    /// Visits a whole block, for a user that only looks at its exit.
+    pub fn advance(&mut self, function: &Function, cfg: &Cfg, tables: &Tables, id: BlockId) {
+        self.enter(function, cfg, tables, id);
+        function[id].instructions.iter().for_each(|instruction| self.step(tables, instruction));
+        self.leave(function, tables, id);
+    }
+
     pub fn of(&self, tables: &Tables, operand: Operand) -> Type {
         match operand {
             Operand::Value(value) => self.types[value.index()],
@@ -152,7 +159,7 @@ impl Facts {
             (ExitKind::SwitchArity(sizes), 1..) => {
                 self.narrow(args[0], Type::tuple(sizes[edge - 1]))
             }
-            (ExitKind::Check(Checked::Arithmetic(op)), 0) => {
+            (ExitKind::Check(Checked::Arithmetic(op) | Checked::Wrapping(op)), 0) => {
                 let kinds = if op.on_floats().is_some() { Kinds::NUMBER } else { Kinds::INT };
                 args.iter().for_each(|arg| self.narrow(*arg, Type::of(kinds)));
             }
@@ -237,6 +244,9 @@ impl Facts {
         match *checked {
             Checked::Arithmetic(op) => {
                 Type::after(op, self.of(tables, args[0]), self.of(tables, args[1]))
+            }
+            Checked::Wrapping(op) => {
+                Type::of(self.checked_result(tables, &Checked::Arithmetic(op), args).kinds)
             }
             Checked::Native { result, .. } => result,
             Checked::BuildBits(_) => Type::of(Kinds::BITS),

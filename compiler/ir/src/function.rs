@@ -166,6 +166,8 @@ pub enum FloatOp {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Checked {
     Arithmetic(Arithmetic),
+    /// As `Arithmetic`, but an integer result need be right only in the bits of a small integer.
+    Wrapping(Arithmetic),
     /// On unboxed floats. Fails unless the result is finite.
     Float(FloatOp),
     /// A number as an unboxed float.

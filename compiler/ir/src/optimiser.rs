@@ -30,6 +30,8 @@ mod limit {
     pub const CALLER: usize = 900;
     /// A higher-order function is copied for a fun if it and its helpers come to no more.
     pub const SPECIALISED: usize = 160;
+    /// The most that inlining a function into itself may add.
+    pub const UNROLLED: usize = 110;
     /// Rounds of inlining and of jump threading, each of which can open the way for the next.
     pub const ROUNDS: usize = 3;
 }
@@ -133,7 +135,11 @@ impl<'a> Optimiser<'a> {
                 return Err(failed(&self.tables, "it is not defined".into()));
             };
             let mut function = Function::clone(&function);
+            self.unroll_recursion(&mut function);
+            passes::sink_into_errors(&mut function);
+            passes::tidy(&mut function);
             passes::loop_recursion(&mut function, &self.tables);
+            passes::wrap_arithmetic(&mut function, &self.tables);
             verify::verify(&function).map_err(|problem| failed(&self.tables, problem))?;
             for block in function.blocks.iter().rev() {
                 if let Some(Callee::Direct(callee)) = block.exit.callee() {
@@ -216,13 +222,25 @@ impl<'a> Optimiser<'a> {
         }
     }
 
+    /// Inlines a small function that branches, as a walk over a tree does, once into itself. Half
+    /// of its calls then never happen.
+    fn unroll_recursion(&mut self, function: &mut Function) {
+        let sites = passes::recursive_calls(function);
+        if sites.len() >= 2 && function.size() * sites.len() <= limit::UNROLLED {
+            let original = function.clone();
+            sites
+                .iter()
+                .for_each(|site| passes::inline(function, *site, &original, &mut self.tables));
+            passes::tidy(function);
+            simplify(function, &mut self.tables);
+        }
+    }
+
     /// Points calls that pass a known fun at a copy of the callee made for that fun.
     fn specialise_calls(&mut self, function: &mut Function) {
         let (cfg, mut facts) = (Cfg::new(function), Facts::new(function));
         for &id in &cfg.order {
-            facts.enter(function, &cfg, &self.tables, id);
-            function[id].instructions.iter().for_each(|step| facts.step(&self.tables, step));
-            facts.leave(function, &self.tables, id);
+            facts.advance(function, &cfg, &self.tables, id);
             let exit = &mut function[id].exit;
             let Some(Callee::Direct(FunctionName { mfa, variant: Variant::Original })) =
                 exit.callee()
@@ -313,13 +331,20 @@ impl<'a> Optimiser<'a> {
     }
 }
 
+/// Each pass can open the way for the others, so they repeat while blocks come or go.
 fn simplify(function: &mut Function, tables: &mut Tables) {
-    for round in 0..=limit::ROUNDS {
+    let mut threadings = 0;
+    loop {
+        let blocks = function.blocks.len();
         passes::fold(function, tables);
         passes::tidy(function);
-        if round == limit::ROUNDS || !passes::thread_jumps(function) {
+        if function.blocks.len() < blocks {
+            continue;
+        }
+        if threadings == limit::ROUNDS || !passes::thread_jumps(function) {
             return;
         }
+        threadings += 1;
         passes::tidy(function);
     }
 }

@@ -14,8 +14,9 @@ use inkwell::targets::{
 use crate::Output;
 
 /// Our own optimiser has done the inlining, and LLVM's full pipeline finds little more at several
-/// times the cost.
-const PASSES: &str = "function(mem2reg,early-cse,simplifycfg,instcombine<no-verify-fixpoint>)";
+/// times the cost. `simplifycfg` would merge the returns of a huge switch, on which the code
+/// generator takes quadratic time, and `instcombine` would keep unused result registers alive.
+const PASSES: &str = "function(mem2reg,early-cse<memssa>,adce)";
 
 pub struct Machine(TargetMachine);
 

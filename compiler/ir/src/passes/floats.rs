@@ -69,8 +69,7 @@ fn likely_floats(function: &Function, cfg: &Cfg, tables: &Tables) -> Vec<Candida
     let mut candidates = Vec::new();
     for &id in &cfg.order {
         let block = &function[id];
-        facts.enter(function, cfg, tables, id);
-        block.instructions.iter().for_each(|instruction| facts.step(tables, instruction));
+        facts.advance(function, cfg, tables, id);
         let operands = block.exit.args.iter().filter_map(|arg| arg.value());
         match block.exit.kind {
             ExitKind::Check(Checked::ToFloat) => {
@@ -90,7 +89,6 @@ fn likely_floats(function: &Function, cfg: &Cfg, tables: &Tables) -> Vec<Candida
             }
             _ => {}
         }
-        facts.leave(function, tables, id);
     }
     let mut likely = Vec::new();
     loop {

@@ -4,12 +4,16 @@ mod floats;
 mod fold;
 mod inline;
 mod recursion;
+mod sink;
 mod thread;
 mod tidy;
+mod wrapping;
 
 pub use floats::unbox_floats;
 pub use fold::fold;
 pub use inline::inline;
-pub use recursion::loop_recursion;
+pub use recursion::{loop_recursion, recursive_calls};
+pub use sink::sink_into_errors;
 pub use thread::thread_jumps;
 pub use tidy::tidy;
+pub use wrapping::wrap_arithmetic;

@@ -9,11 +9,7 @@ use crate::module::{FrameId, Tables};
 /// Applies where a function calls itself from one place. BEAM shows a run of identical frames as
 /// one, so a trace needs to know only whether the loop has gone down at all.
 pub fn loop_recursion(function: &mut Function, tables: &Tables) {
-    let own = Callee::Direct(function.name);
-    let mut sites = function.block_ids().filter(
-        |id| matches!(function[*id].exit.kind, ExitKind::Call { callee, .. } if callee == own),
-    );
-    let (Some(site), None) = (sites.next(), sites.next()) else { return };
+    let [site] = recursive_calls(function)[..] else { return };
     let exit = &function[site].exit;
     let is_single = |frame: FrameId| tables.frames[frame.index()].caller.is_none();
     let cfg = Cfg::new(function);
@@ -25,4 +21,11 @@ pub fn loop_recursion(function: &mut Function, tables: &Tables) {
     {
         function[site].exit.set_callee(Callee::Recurse);
     }
+}
+
+/// The blocks in which a function calls itself and waits for the result.
+pub fn recursive_calls(function: &Function) -> Vec<BlockId> {
+    let own = Callee::Direct(function.name);
+    let is_site = |id: &BlockId| matches!(function[*id].exit.kind, ExitKind::Call { callee, .. } if callee == own);
+    function.block_ids().filter(is_site).collect()
 }

@@ -20,6 +20,7 @@ impl<'c> Emitter<'c, '_, '_> {
     pub(super) fn arithmetic(
         &self,
         op: Arithmetic,
+        may_wrap: bool,
         args: &[Operand],
         failure: Failure<'c>,
     ) -> BasicValueEnum<'c> {
@@ -30,7 +31,7 @@ impl<'c> Emitter<'c, '_, '_> {
         if args.iter().all(may_be_small) {
             let general = b.new_block();
             self.expect_small(args, general);
-            b.give(&mut result, self.small_or_else(op, args, general));
+            b.give(&mut result, self.small_or_else(op, may_wrap, args, general));
             b.enter(general);
         }
         let value = self.native(&symbols::native("erlang", op.operator(), 2), &self.ints(args));
@@ -39,11 +40,17 @@ impl<'c> Emitter<'c, '_, '_> {
     }
 
     /// For small operands. Goes to `general` unless the result is small too.
-    fn small_or_else(&self, op: Arithmetic, args: &[Operand], general: Block<'c>) -> Int<'c> {
+    fn small_or_else(
+        &self,
+        op: Arithmetic,
+        may_wrap: bool,
+        args: &[Operand],
+        general: Block<'c>,
+    ) -> Int<'c> {
         let (b, left, right) = (self.b, self.int(args[0]), self.int(args[1]));
         let [left_range, right_range] =
             [0, 1].map(|index| self.type_of(args[index]).range.clamped());
-        let fits = Range::after(op, left_range, right_range).is_small();
+        let fits = may_wrap || Range::after(op, left_range, right_range).is_small();
         let checked = |name, left: Int<'c>, right: Int<'c>| {
             let outcome = b.intrinsic(name, &[left.into(), right.into()]);
             b.expect(b.not(b.part(outcome, 1)), general);

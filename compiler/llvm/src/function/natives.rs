@@ -21,7 +21,8 @@ impl<'c> Emitter<'c, '_, '_> {
         failure: Failure<'c>,
     ) -> BasicValueEnum<'c> {
         match *checked {
-            Checked::Arithmetic(op) => self.arithmetic(op, args, failure),
+            Checked::Arithmetic(op) => self.arithmetic(op, false, args, failure),
+            Checked::Wrapping(op) => self.arithmetic(op, true, args, failure),
             Checked::Float(op) => self.float_arithmetic(op, args, failure).into(),
             Checked::ToFloat => self.convert_to_float(args[0], failure),
             Checked::MapGet => self.map_get(args[0], args[1], failure),
