@@ -23,6 +23,9 @@ impl BlockId {
     pub const ENTRY: BlockId = BlockId(0);
 }
 
+/// How many values a private function can return, in registers on every target.
+pub const MOST_RESULTS: usize = 4;
+
 #[derive(Clone)]
 pub struct Function {
     pub name: FunctionName,

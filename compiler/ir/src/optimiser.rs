@@ -121,8 +121,27 @@ impl<'a> Optimiser<'a> {
         }
     }
 
-    /// The functions that `roots` need from this module's object, each before its callees.
-    fn finish(&mut self, mut pending: Vec<FunctionName>) -> Result<Vec<Function>, Error> {
+    /// Runs the passes after which a function is no longer fit to be inlined.
+    fn finish(&mut self, roots: Vec<FunctionName>) -> Result<Vec<Function>, Error> {
+        let public = roots.iter().copied().collect();
+        let mut functions = self.needed_by(roots)?;
+        functions.iter_mut().for_each(|function| self.unroll_recursion(function));
+        for changed in passes::unpack_results(&mut functions, &public, &self.tables) {
+            passes::tidy(&mut functions[changed]);
+            simplify(&mut functions[changed], &mut self.tables);
+        }
+        for function in &mut functions {
+            passes::sink_into_errors(function);
+            passes::tidy(function);
+            passes::loop_recursion(function, &self.tables);
+            passes::wrap_arithmetic(function, &self.tables);
+            verify::verify(function).map_err(|problem| self.error(function.name, problem))?;
+        }
+        Ok(functions)
+    }
+
+    /// The functions that belong in this module's object, each before its callees.
+    fn needed_by(&mut self, mut pending: Vec<FunctionName>) -> Result<Vec<Function>, Error> {
         let (mut functions, mut seen) = (Vec::new(), FxHashSet::default());
         pending.reverse();
         while let Some(name) = pending.pop() {
@@ -130,25 +149,20 @@ impl<'a> Optimiser<'a> {
             if !is_ours || !seen.insert(name) {
                 continue;
             }
-            let failed = |tables: &Tables, problem| Error { function: tables.show(name), problem };
-            let Some(function) = self.optimised(name) else {
-                return Err(failed(&self.tables, "it is not defined".into()));
-            };
-            let mut function = Function::clone(&function);
-            self.unroll_recursion(&mut function);
-            passes::sink_into_errors(&mut function);
-            passes::tidy(&mut function);
-            passes::loop_recursion(&mut function, &self.tables);
-            passes::wrap_arithmetic(&mut function, &self.tables);
-            verify::verify(&function).map_err(|problem| failed(&self.tables, problem))?;
+            let function = self.optimised(name);
+            let function = function.ok_or_else(|| self.error(name, "it is not defined".into()))?;
             for block in function.blocks.iter().rev() {
                 if let Some(Callee::Direct(callee)) = block.exit.callee() {
                     pending.push(callee);
                 }
             }
-            functions.push(function);
+            functions.push(Function::clone(&function));
         }
         Ok(functions)
+    }
+
+    fn error(&self, name: FunctionName, problem: String) -> Error {
+        Error { function: self.tables.show(name), problem }
     }
 
     /// A function as it was written, if its code is at hand.

@@ -26,7 +26,7 @@ pub fn verify(function: &Function) -> Result<(), String> {
                     block.exit.args.iter().map(|arg| repr(function, *arg)).collect()
                 }
                 (ExitKind::Check(checked), 0) => vec![checked.result_repr()],
-                (ExitKind::Call { .. }, 0) => vec![Repr::Term],
+                (ExitKind::Call { .. }, 0) => vec![Repr::Term; taken.len().clamp(1, MOST_RESULTS)],
                 (ExitKind::Call { .. }, _) => vec![Repr::Term; 3],
                 _ => Vec::new(),
             };

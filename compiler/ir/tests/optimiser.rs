@@ -153,3 +153,29 @@ fn a_product_that_is_masked_may_wrap() {
     "#]],
     );
 }
+
+#[test]
+fn a_private_function_returns_its_tuple_in_registers() {
+    let source = "f(L) -> split(L).
+                  split([A, B | T]) -> {As, Bs} = split(T), {[A | As], [B | Bs]};
+                  split(L) -> {L, []}.";
+    check(source, "m:split/1", expect![[r#"
+        fn m:split/1
+        b0(%0):
+          if cons %0 -> b1, b4
+        b1():
+          %1 = Head %0
+          %2 = Tail %0
+          if cons %2 -> b2, b4
+        b2():
+          %3 = Head %2
+          %4 = Tail %2
+          call recurse [split:2] %4 -> b3
+        b3(%5, %6):
+          %7 = MakeCons %1, %5
+          %8 = MakeCons %3, %6
+          return %7, %8
+        b4():
+          return %0, []
+    "#]]);
+}

@@ -1,6 +1,7 @@
 //! The one signature of all compiled functions, in LLVM's terms. See [`beamc_abi::context`].
 
 use beamc_abi::Target;
+use beamc_ir::function::MOST_RESULTS;
 use inkwell::attributes::Attribute;
 use inkwell::context::Context;
 use inkwell::types::{FunctionType, StructType};
@@ -19,7 +20,8 @@ pub struct Convention<'c> {
     /// Positions among the parameters.
     pub arguments: [u32; beamc_abi::context::ARGUMENT_REGISTERS],
     pub first_pinned: u32,
-    /// Position in the returned structure, which starts with the result.
+    /// Positions in the returned structure.
+    pub results: [u32; MOST_RESULTS],
     pub first_returned_pinned: u32,
 }
 
@@ -28,16 +30,18 @@ impl<'c> Convention<'c> {
         const X86_REGCALL: u32 = 92;
         const PRESERVE_NONE: u32 = 21;
         let mut attributes = vec![flag(context, "nounwind")];
-        let (id, arguments, first_pinned, first_returned_pinned) = match target {
+        let (id, arguments, first_pinned, results, first_returned_pinned) = match target {
             Target::X86_64 => {
                 attributes.push(context.create_string_attribute("no_callee_saved_registers", ""));
-                (X86_REGCALL, [0, 1, 2, 3, 4, 5, 6], 7, 7)
+                (X86_REGCALL, [0, 1, 2, 3, 4, 5, 6], 7, [0, 1, 2, 3], 7)
             }
             // Nine parameters go in x20-x28 before any goes in x0.
-            Target::Aarch64 => (PRESERVE_NONE, [9, 0, 1, 2, 3, 4, 5], 10, 1),
+            Target::Aarch64 => (PRESERVE_NONE, [9, 0, 1, 2, 3, 4, 5], 10, [0, 5, 6, 7], 1),
         };
         let word = context.i64_type();
-        let fields = vec![word.into(); first_returned_pinned as usize + PINNED];
+        let length =
+            (first_returned_pinned as usize + PINNED).max(results[MOST_RESULTS - 1] as usize + 1);
+        let fields = vec![word.into(); length];
         let returned = context.struct_type(&fields, false);
         let signature = returned.fn_type(&vec![word.into(); first_pinned as usize + PINNED], false);
         Convention {
@@ -47,6 +51,7 @@ impl<'c> Convention<'c> {
             attributes,
             arguments,
             first_pinned,
+            results,
             first_returned_pinned,
         }
     }

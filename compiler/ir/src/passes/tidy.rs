@@ -119,6 +119,19 @@ fn skip_empty_blocks(function: &mut Function) {
     for id in reverse_postorder(function).into_iter().rev() {
         for edge in 0..function[id].exit.targets.len() {
             let target = &function[function[id].exit.targets[edge]];
+            if target.exit.kind == ExitKind::Return
+                && target.instructions.is_empty()
+                && function[id].exit.kind == ExitKind::Jump
+            {
+                let passed = |result: &Operand| {
+                    let position =
+                        target.params.iter().position(|param| Some(*param) == result.value());
+                    position.map_or(*result, |position| function[id].exit.args[position])
+                };
+                let results: Operands = target.exit.args.iter().map(passed).collect();
+                function[id].exit = Exit::new(ExitKind::Return, &results, &[]);
+                break;
+            }
             if target.exit.kind != ExitKind::Jump
                 || !target.params.is_empty()
                 || !target.instructions.is_empty()

@@ -9,7 +9,7 @@ use beamc_ir::function::*;
 use beamc_ir::{FrameId, Mfa, Variant, symbols};
 use inkwell::attributes::AttributeLoc;
 use inkwell::llvm_sys::LLVMTailCallKind;
-use inkwell::values::{BasicMetadataValueEnum, CallSiteValue, PointerValue};
+use inkwell::values::{AggregateValueEnum, BasicMetadataValueEnum, CallSiteValue, PointerValue};
 
 use super::{Emitter, Pinned};
 use crate::Site;
@@ -60,20 +60,20 @@ impl<'c> Emitter<'c, '_, '_> {
         let (b, Exit { args, targets, .. }) = (self.b, &self.function[id].exit);
         let call = self.prepare(callee, args);
         let live = self.liveness.after(self.function, id);
-        let (result, frame_size) = self.call(call, &live, frame, targets.len() > 1);
+        let (results, frame_size) = self.call(call, &live, frame, targets.len() > 1);
         if let Some(&landing) = targets.get(1) {
             let (returned, raised) = (b.new_block(), b.new_block());
             if self.function[targets[0]].is_unreachable() {
                 b.jump(raised);
             } else {
-                b.branch_likely(b.ne(result, term::NONE), returned, raised);
+                b.branch_likely(b.ne(results[0], term::NONE), returned, raised);
             }
             b.enter(raised);
             let exception = [1, 2, 3].map(|index| self.load_root(frame_size + index).into());
             self.continue_with(landing, &exception);
             b.enter(returned);
         }
-        self.continue_with(targets[0], &[result.into()]);
+        self.continue_with(targets[0], &results.map(Into::into));
     }
 
     pub(super) fn tail_call(&mut self, callee: Callee, args: &[Operand]) {
@@ -87,20 +87,17 @@ impl<'c> Emitter<'c, '_, '_> {
         }
     }
 
-    pub(super) fn give_back(&mut self, result: Int<'c>) {
+    pub(super) fn give_back(&mut self, results: &[Int<'c>]) {
         if let Some(recursion) = self.recursion {
-            self.unwind_if_deep(recursion, result);
+            self.unwind_if_deep(recursion, results);
         }
         let convention = &self.unit.convention;
-        let pinned = self.pinned.iter().map(|variable| self.b.get(*variable));
-        let mut returned = convention.returned.get_poison().into();
-        for (position, value) in (convention.first_returned_pinned..).zip(pinned) {
-            returned =
-                built(self.b.raw.build_insert_value::<inkwell::values::AggregateValueEnum, _>(
-                    returned, value, position, "",
-                ));
+        let pinned = self.pinned.map(|variable| self.b.get(variable).into_int_value());
+        let pinned = (convention.first_returned_pinned..).zip(&pinned);
+        let mut returned = AggregateValueEnum::from(convention.returned.get_poison());
+        for (position, value) in convention.results.into_iter().zip(results).chain(pinned) {
+            returned = built(self.b.raw.build_insert_value(returned, *value, position, ""));
         }
-        returned = built(self.b.raw.build_insert_value(returned, result, 0, ""));
         built(self.b.raw.build_return(Some(&returned)));
     }
 
@@ -150,14 +147,14 @@ impl<'c> Emitter<'c, '_, '_> {
         Prepared { code, args }
     }
 
-    /// Gives the result, and how many roots the function had during the call.
+    /// Gives the result registers, and how many roots the function had during the call.
     pub(super) fn call(
         &mut self,
         call: Prepared<'c>,
         live: &[Value],
         frame: Option<FrameId>,
         catches: bool,
-    ) -> (Int<'c>, usize) {
+    ) -> ([Int<'c>; MOST_RESULTS], usize) {
         let b = self.b;
         let movable: Vec<Value> =
             live.iter().copied().filter(|value| self.can_move(*value)).collect();
@@ -188,7 +185,7 @@ impl<'c> Emitter<'c, '_, '_> {
             b.set(recursion.depth, self.load_root(saved));
         }
         self.restore();
-        (b.part(returned, 0), size)
+        (self.unit.convention.results.map(|position| b.part(returned, position)), size)
     }
 
     /// Makes the call in place of returning.

@@ -5,6 +5,7 @@ mod bits_build;
 mod bits_match;
 mod calls;
 mod conditions;
+mod maps;
 mod natives;
 mod recursion;
 mod roots;
@@ -262,7 +263,7 @@ impl<'c, 'm, 'f> Emitter<'c, 'm, 'f> {
             ExitKind::Call { callee: Callee::Recurse, .. } => self.recurse(id),
             ExitKind::Call { callee, frame } => self.call_exit(id, *callee, *frame),
             ExitKind::TailCall(callee) => self.tail_call(*callee, args),
-            ExitKind::Return => self.give_back(self.int(args[0])),
+            ExitKind::Return => self.give_back(&self.ints(args)),
             ExitKind::Unreachable => b.unreachable(),
         }
     }

@@ -12,16 +12,21 @@ use crate::builder::{Block, Builder, Int, Variable};
 pub struct Recursion<'c> {
     /// The words that outer levels have on the root stack, as a small integer.
     pub depth: Variable<'c>,
-    result: Variable<'c>,
-    /// Goes on in the next level out, with `result`.
+    results: [Variable<'c>; MOST_RESULTS],
+    /// Goes on in the next level out, with `results`.
     unwind: Block<'c>,
 }
 
 impl<'c> Recursion<'c> {
     pub fn new(b: &Builder<'c, '_>) -> Self {
-        let (depth, result) = (b.variable(b.word_type), b.variable(b.word_type));
+        let depth = b.variable(b.word_type);
+        let results = std::array::from_fn(|_| b.variable(b.word_type));
         b.set(depth, b.word(0));
-        Recursion { depth, result, unwind: b.new_block() }
+        Recursion { depth, results, unwind: b.new_block() }
+    }
+
+    fn set_results(&self, b: &Builder<'c, '_>, results: &[Int<'c>]) {
+        self.results.iter().zip(results).for_each(|(variable, result)| b.set(*variable, *result));
     }
 }
 
@@ -51,12 +56,12 @@ impl<'c> Emitter<'c, '_, '_> {
         b.enter(recursion.unwind);
         descend(self, -size);
         self.restore();
-        self.continue_with(exit.targets[0], &[b.get(recursion.result)]);
+        self.continue_with(exit.targets[0], &recursion.results.map(|result| b.get(result)));
     }
 
     /// Goes on only in the outermost level.
-    pub(super) fn unwind_if_deep(&self, recursion: Recursion<'c>, result: Int<'c>) {
-        self.b.set(recursion.result, result);
+    pub(super) fn unwind_if_deep(&self, recursion: Recursion<'c>, results: &[Int<'c>]) {
+        recursion.set_results(self.b, results);
         self.b.require(self.is_outermost(recursion), recursion.unwind);
     }
 
@@ -66,8 +71,8 @@ impl<'c> Emitter<'c, '_, '_> {
         self.b.require(self.is_outermost(recursion), deep);
         self.leave_by(&call);
         self.b.enter(deep);
-        let (result, _) = self.call(call, &[], None, false);
-        self.b.set(recursion.result, result);
+        let (results, _) = self.call(call, &[], None, false);
+        recursion.set_results(self.b, &results);
         self.b.jump(recursion.unwind);
     }
 

@@ -3,6 +3,7 @@
 use std::mem::offset_of;
 
 use beamc_abi::context::{Context, HEAP_SLACK_WORDS, HeapCursor};
+use beamc_abi::instruction::InstructionNative;
 use beamc_abi::term::{self, header, kind};
 use beamc_abi::{bits, symbol};
 use beamc_ir::function::*;
@@ -71,6 +72,9 @@ impl<'c> Emitter<'c, '_, '_> {
 
             Op::SelfPid => self.load_context(offset_of!(Context, pid)),
             Op::Callee => self.load_context(offset_of!(Context, callee)),
+            Op::Runtime(native @ InstructionNative::MapAssociate) => {
+                return Some(self.map_put(native, args, None));
+            }
             Op::Runtime(native) => self.instruction_native(native, &self.ints(args)),
             Op::Small(op) => self.small_arithmetic(op, args),
             Op::Tag => self.tag(first()),
@@ -123,7 +127,7 @@ impl<'c> Emitter<'c, '_, '_> {
     }
 
     /// For a header whose extra field is 0.
-    fn body_words(&self, header: Int<'c>) -> Int<'c> {
+    pub(super) fn body_words(&self, header: Int<'c>) -> Int<'c> {
         self.b.unsigned_shift_right(header, u64::from(term::WORDS_SHIFT))
     }
 
