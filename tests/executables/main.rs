@@ -1,16 +1,23 @@
 //! Tests of what beamc builds. `./x test NAME` runs those whose names contain NAME.
 
+mod chroot;
+mod command_line;
 mod directives;
+mod guides;
+#[path = "../conformance/src/network.rs"]
+mod network;
 mod node;
 mod programs;
 mod projects;
+mod releases;
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
-use beamc_tests::{Finished, tail};
+use beamc_tests::{Finished, run, succeed, tail};
 use libtest_mimic::{Arguments, Trial};
 use similar::TextDiff;
 
@@ -18,7 +25,16 @@ use similar::TextDiff;
 const LIMIT: Duration = Duration::from_secs(60);
 
 fn main() -> Result<std::process::ExitCode> {
-    let trials = [programs::trials()?, node::trials(), projects::trials()];
+    // Nodes listen and look for epmd, and must meet only each other.
+    network::keep_to_loopback()?;
+    let trials = [
+        programs::trials()?,
+        node::trials(),
+        projects::trials(),
+        command_line::trials(),
+        releases::trials(),
+        guides::trials(),
+    ];
     let trials = trials.into_iter().flatten().collect();
     Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code())
 }
@@ -55,6 +71,20 @@ fn expect_agreement(stock: &Finished, ours: &Finished) -> Result<()> {
         difference(&stock.stdout, &ours.stdout),
         tail(&ours.stderr)
     );
+    Ok(())
+}
+
+fn expect_output(command: &mut Command, expected: &str) -> Result<()> {
+    let Finished { stdout, stderr, .. } = succeed(command, LIMIT)?;
+    ensure!(stdout == expected, "{command:?}\n{}{}", difference(expected, &stdout), tail(&stderr));
+    Ok(())
+}
+
+/// The command must exit with an error, and not by a panic or a signal.
+fn expect_failure(command: &mut Command, message: &str) -> Result<()> {
+    let Finished { status, stderr, .. } = run(command, LIMIT)?;
+    let explained = matches!(status.code(), Some(1 | 2 | 127)) && stderr.contains(message);
+    ensure!(explained, "{command:?}\n{status}, without {message:?}:\n{}", tail(&stderr));
     Ok(())
 }
 

@@ -1,8 +1,6 @@
 //! The executable that is built from OTP's start.boot, and so behaves like `erl`.
 
 use std::collections::BTreeMap;
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::{Arc, Mutex};
@@ -11,9 +9,8 @@ use anyhow::{Result, ensure};
 use beamc_tests::{beamc_build_node, build, erlc, in_repository, succeed};
 use libtest_mimic::Trial;
 
-use crate::{LIMIT, Shared, artifact, trial};
-
-const NOBODY: &str = "65534";
+use crate::chroot::Chroot;
+use crate::{LIMIT, Shared, artifact, expect_output, trial};
 
 pub fn trials() -> Vec<Trial> {
     vec![
@@ -35,7 +32,6 @@ pub fn with(applications: &[String]) -> Result<PathBuf> {
     node.get(make).cloned()
 }
 
-/// With no /proc, /dev or /etc, no environment and no privileges.
 fn boots_alone_in_a_chroot() -> Result<()> {
     const AWAIT_START: &str = r#"
         spawn(fun Wait() ->
@@ -45,21 +41,12 @@ fn boots_alone_in_a_chroot() -> Result<()> {
             end
         end)."#;
 
-    let root = tempfile::Builder::new().permissions(Permissions::from_mode(0o755)).tempdir()?;
-    fs::copy(with(&[])?, root.path().join("node"))?;
-
-    let mut command = Command::new("unshare");
-    if rustix::process::geteuid().is_root() {
-        command.args(["--setuid", NOBODY, "--setgid", NOBODY]);
-    } else {
-        // A user namespace allows chroot, and its privileges end at exec.
-        command.args(["--user", "--map-user", NOBODY, "--map-group", NOBODY]);
-    }
-    command.env_clear().arg("--root").arg(root.path());
-    let finished = succeed(command.args(["/node", "-noshell", "-eval", AWAIT_START]), LIMIT)?;
-    ensure!(finished.stdout == "{started,started}\n", "{}{}", finished.stdout, finished.stderr);
-    ensure!(root.path().read_dir()?.count() == 1, "the node left files behind");
-    Ok(())
+    let chroot = Chroot::with(&with(&[])?)?;
+    expect_output(
+        chroot.command().args(["-noshell", "-eval", AWAIT_START]),
+        "{started,started}\n",
+    )?;
+    chroot.expect_untouched()
 }
 
 fn loads_code_from_its_path() -> Result<()> {

@@ -53,7 +53,7 @@ impl<'a> Draft<'a> {
 
     /// Whether it comes with OTP or Elixir.
     pub fn is_standard(&self, application: &Application) -> bool {
-        application.is_elixirs() || self.library.from_otp(&application.name).is_some()
+        application.is_elixirs() || self.library.in_otp(&application.name).is_some()
     }
 
     /// The directories of the code path that are not those of standard applications.
@@ -92,7 +92,7 @@ impl<'a> Draft<'a> {
         if self.applications.contains_key(name) {
             bail!("the application {name} is given twice; leave one out");
         }
-        let installed = self.library.from_otp(name).map(|installed| &installed.directory);
+        let installed = self.library.in_otp(name).map(|installed| &installed.directory);
         for (path, mut entry) in files.0 {
             let native = entry.bytes.starts_with(b"\x7fELF");
             if installed.is_some() && native {

@@ -41,7 +41,7 @@ pub fn finish(
     }
     let asked_for = draft.code_path[scripted..].to_vec();
     draft.add_dependencies(!is_release)?;
-    if draft.library.from_otp("sasl").zip(draft.applications.get("sasl")).is_some_and(
+    if draft.library.in_otp("sasl").zip(draft.applications.get("sasl")).is_some_and(
         |(installed, own)| installed.directory.ends_with(tree::file_name(&own.directory())),
     ) {
         add_stock_scripts(&mut draft, &["start_sasl"])?;

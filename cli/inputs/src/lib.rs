@@ -38,6 +38,8 @@ pub struct Request {
     /// Modules, applications, or `all`.
     pub unseal: Vec<String>,
     pub embed_cookie: bool,
+    /// If not, modules may be given with no way to start them, to be looked at.
+    pub needs_main: bool,
     pub target: Target,
 }
 
@@ -93,6 +95,9 @@ pub fn gather(request: &Request, cache: &Cache) -> Result<Program> {
     let (mut name, mut program) = match programs.first() {
         Some(input) => add_program(&mut draft, input, request)
             .with_context(|| input.path.display().to_string())?,
+        None if !request.needs_main && request.main.is_none() => {
+            (String::new(), manifest::Program::Erl)
+        }
         None => {
             let module = request.main.clone().map_or_else(|| code::only_main(&draft), Ok)?;
             (

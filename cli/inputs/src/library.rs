@@ -58,7 +58,7 @@ impl Library {
         self.owners.get(module)
     }
 
-    pub fn from_otp(&self, application: &str) -> Option<&Installed> {
+    pub fn in_otp(&self, application: &str) -> Option<&Installed> {
         self.applications.get(application).filter(|installed| installed.from_otp)
     }
 }

@@ -5,7 +5,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use beamc_abi::image::EMBEDDED_ROOT;
 
-use crate::context::{Context, random_hex};
+use crate::context::{Context, concat, random_hex};
 use crate::erl::{self, Line};
 use crate::manifest::Release;
 use crate::{Plan, Result, cookie, words};
@@ -161,7 +161,7 @@ fn client(
     match command {
         Some(command) => {
             line.flags.extend(words!["-noinput", "+B", "-s", "beamc_remote", "start"]);
-            line.extra = Some([&words![name, command], arguments].concat());
+            line.extra = Some([&[name.clone(), command.into()], arguments].concat());
         }
         None => line.flags.extend(words!["-remsh", name]),
     }
@@ -176,9 +176,17 @@ fn configuration_file(
     directory: &str,
     name: &str,
 ) -> Result<Option<OsString>> {
-    let own = [format!("{directory}/{name}.src"), format!("{directory}/{name}")];
-    let own = || own.into_iter().find(|path| cx.read(path).is_ok()).map(OsString::from);
-    let Some(path) = cx.variable(variable).or_else(own) else { return Ok(None) };
+    let exists = |path: &OsString| cx.read(path).is_ok();
+    let with_template = |path: OsString| [concat(&[&path, &".src"]), path];
+    let path = match cx.variable(variable) {
+        // OTP reports a missing file, and lets the extension be left out.
+        Some(given) => with_template(given.clone()).into_iter().find(exists).or(Some(given)),
+        None => [EMBEDDED_ROOT, directory]
+            .into_iter()
+            .flat_map(|place| with_template(format!("{place}/{name}").into()))
+            .find(exists),
+    };
+    let Some(path) = path else { return Ok(None) };
     if !path.as_bytes().ends_with(b".src") && cx.variable("RELX_REPLACE_OS_VARS").is_none() {
         return Ok(Some(path));
     }
