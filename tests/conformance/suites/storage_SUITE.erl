@@ -6,7 +6,7 @@
 all() -> [ets_to_file, dets_reopens, disk_log_replays, sorts_a_file].
 
 init_per_suite(Config) ->
-    [{rows, [{N, N / 7, 1 bsl N, <<0:N>>, #{N => [N]}} || N <- lists:seq(1, 300)]} | Config].
+    [{rows, [{N, N / 7, 1 bsl N, <<0:N>>, #{N => {N}}} || N <- lists:seq(1, 300)]} | Config].
 
 end_per_suite(_Config) -> ok.
 
