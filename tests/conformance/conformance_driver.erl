@@ -142,7 +142,10 @@ serve(Print) ->
 io_request({put_chars, Encoding, Module, Function, Arguments}, Print) ->
     io_request({put_chars, Encoding, apply(Module, Function, Arguments)}, Print);
 io_request({put_chars, Encoding, Text}, Print) ->
-    Print(<<_/binary>> = unicode:characters_to_binary(Text, Encoding));
+    case unicode:characters_to_binary(Text, Encoding) of
+        {_Invalid, ValidStart, _Rest} -> Print(ValidStart);
+        Valid -> Print(Valid)
+    end;
 io_request({requests, Requests}, Print) ->
     lists:foldl(fun(Request, _) -> io_request(Request, Print) end, ok, Requests);
 io_request(getopts, _Print) ->
