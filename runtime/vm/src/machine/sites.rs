@@ -1,0 +1,92 @@
+//! From addresses in compiled code to what the compiler recorded about them.
+
+use std::cell::Cell;
+
+use beamc_abi::image::{Frame, LinkedModule, NO_FRAME};
+
+use crate::code::image::{self, elements};
+
+/// What the walker needs to know about one call.
+#[derive(Clone, Copy, Default)]
+pub struct Site {
+    return_address: u64,
+    pub frames: &'static [Frame],
+    /// Index among the image's modules.
+    pub module: u32,
+    pub frame: u32,
+    pub recursion_frame: u32,
+    pub native_bytes: u32,
+    pub return_address_at: u32,
+    pub roots: u16,
+    pub catches: bool,
+}
+
+const CACHE_LENGTH: usize = 512;
+
+/// Recently met sites, so that an exception costs no searching.
+#[derive(Clone, Copy)]
+pub struct SiteCache(&'static [Cell<Site>; CACHE_LENGTH]);
+
+impl SiteCache {
+    #[inline]
+    pub fn of_this_thread() -> SiteCache {
+        thread_local! {
+            static CACHE: Cell<Option<SiteCache>> = const { Cell::new(None) };
+        }
+        CACHE.get().unwrap_or_else(|| {
+            // Threads that run processes last as long as the program.
+            let cache = SiteCache(Box::leak(Box::new(std::array::from_fn(|_| Cell::default()))));
+            CACHE.set(Some(cache));
+            cache
+        })
+    }
+
+    #[inline]
+    pub fn site(self, return_address: u64) -> Site {
+        let cell = &self.0[(return_address ^ return_address >> 9) as usize % CACHE_LENGTH];
+        if cell.get().return_address != return_address {
+            cell.set(search(return_address));
+        }
+        cell.get()
+    }
+}
+
+#[cold]
+fn search(return_address: u64) -> Site {
+    let found = module_at(return_address.wrapping_sub(1)).and_then(|(index, module, offset)| {
+        let compiled = image::compiled(module);
+        let sites = elements(&compiled.sites);
+        let site = sites[..sites.partition_point(|site| site.offset <= offset)].last()?;
+        let function = elements(&compiled.functions)[site.function as usize];
+        Some(Site {
+            return_address,
+            frames: elements(&compiled.frames),
+            module: index as u32,
+            frame: site.frame,
+            recursion_frame: function.recursion_frame,
+            native_bytes: function.native_bytes,
+            return_address_at: function.return_address_at,
+            roots: site.roots,
+            catches: site.catches != 0,
+        })
+    });
+    found.unwrap_or_else(|| panic!("damaged stack: no call returns to {return_address:#x}"))
+}
+
+/// The module whose code includes `address`, with its index and the offset of the address.
+pub fn module_at(address: u64) -> Option<(usize, &'static LinkedModule, u32)> {
+    let modules = image::modules();
+    let after = modules.partition_point(|module| image::compiled(module).code.address <= address);
+    let module = &modules[after.checked_sub(1)?];
+    let code = &image::compiled(module).code;
+    let offset = address - code.address;
+    (offset < code.length).then_some((after - 1, module, offset as u32))
+}
+
+/// The module and frame indices of the function whose code includes `address`.
+pub fn function_at(address: u64) -> Option<(u32, u32)> {
+    let (index, module, offset) = module_at(address)?;
+    let functions = elements(&image::compiled(module).functions);
+    let function = functions[..functions.partition_point(|f| f.offset <= offset)].last()?;
+    (function.frame != NO_FRAME).then_some((index as u32, function.frame))
+}

@@ -1,0 +1,62 @@
+//! How signals reach ports, which are implemented elsewhere.
+//!
+//! A port answers through [`crate::signal`], and monitors a process with [`crate::watch`].
+
+use std::sync::OnceLock;
+
+use beamc_term::{Pid, Port, Term};
+
+use crate::Peer;
+
+/// From a process to a port.
+#[derive(Clone, Copy)]
+pub enum Signal<'a> {
+    Message {
+        from: Pid,
+        message: Term<'a>,
+    },
+    Link(Pid),
+    Unlink(Pid),
+    /// From a linked process that has exited, or else from `exit/2`.
+    Exit {
+        from: Pid,
+        reason: Term<'a>,
+        is_linked: bool,
+    },
+    /// To be answered with [`crate::signal::down`].
+    Monitor {
+        id: u64,
+        by: Pid,
+    },
+    Demonitor {
+        id: u64,
+    },
+}
+
+pub trait Ports: Sync {
+    /// Handles the signal on the calling thread. False if there is no such port.
+    fn signal(&self, port: Port, signal: Signal<'_>) -> bool;
+    fn is_alive(&self, port: Port) -> bool;
+}
+
+static PORTS: OnceLock<&'static dyn Ports> = OnceLock::new();
+
+/// Only the first call has an effect.
+pub fn install(ports: &'static dyn Ports) {
+    PORTS.get_or_init(|| ports);
+}
+
+/// False if there is no such port.
+pub fn signal(port: Port, signal: Signal<'_>) -> bool {
+    PORTS.get().is_some_and(|ports| ports.signal(port, signal))
+}
+
+pub fn is_alive(port: Port) -> bool {
+    PORTS.get().is_some_and(|ports| ports.is_alive(port))
+}
+
+pub(crate) fn unlink(peer: Peer, by: Pid) {
+    if let Peer::Port(port) = peer {
+        signal(port, Signal::Unlink(by));
+    }
+}

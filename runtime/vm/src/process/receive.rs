@@ -1,0 +1,145 @@
+//! Receiving: looking at messages, waiting for more, and timing out.
+
+use std::cell::Cell;
+
+use beamc_term::{OwnedTerm, Term};
+
+use super::Process;
+use super::mailbox::Message;
+use crate::time;
+use crate::timer::{self, TimerId};
+
+const NO_DEADLINE: u64 = 0;
+const EXPIRED: u64 = 1;
+
+/// Most timeouts never happen. So a timer is left running when its receive ends, and serves every
+/// later receive whose deadline is no earlier. If it fires too soon, it is started again.
+#[derive(Default)]
+pub struct ReceiveTimer {
+    /// Of the present receive.
+    deadline: Cell<u64>,
+    running: Cell<Option<TimerId>>,
+    fires_at: Cell<u64>,
+}
+
+impl Process {
+    /// `message` must be on this process's heap.
+    #[inline]
+    pub(crate) fn receive(&self, message: Term<'_>, has_priority: bool) {
+        self.queue(Message::OnHeap(message.raw()), has_priority);
+    }
+
+    #[inline]
+    pub(crate) fn receive_owned(&self, message: OwnedTerm, has_priority: bool) {
+        self.queue(Message::Apart(message), has_priority);
+    }
+
+    #[inline(always)]
+    fn queue(&self, message: Message, has_priority: bool) {
+        let mut mailbox = self.mailbox.borrow_mut();
+        if has_priority {
+            mailbox.push_with_priority(message);
+        } else {
+            mailbox.push(message);
+        }
+        self.has_news.set(true);
+    }
+
+    pub fn message_count(&self) -> usize {
+        self.mailbox.borrow().len()
+    }
+
+    pub fn messages(&self) -> Vec<Term<'_>> {
+        let term = |message: &Message| match message {
+            Message::OnHeap(word) => self.root(*word),
+            Message::Apart(owned) => self.heap.copy_owned(owned),
+        };
+        self.mailbox.borrow().iter().map(term).collect()
+    }
+
+    #[inline]
+    pub(crate) fn peek(&self) -> Option<Term<'_>> {
+        loop {
+            if let Some(word) = self.mailbox.borrow_mut().peek(&self.heap) {
+                return Some(self.root(word));
+            }
+            self.has_news.set(false);
+            if !self.slot.has_signals() || self.has_refilled.replace(true) {
+                return None;
+            }
+            self.is_stalled.set(!self.handle_light_signals());
+        }
+    }
+
+    /// Starts the timeout unless it has been. False if the process should wait.
+    #[inline]
+    pub(crate) fn has_timed_out(&self, milliseconds: u32) -> bool {
+        match (self.timer.deadline.get(), milliseconds) {
+            (EXPIRED, _) => return true,
+            (NO_DEADLINE, 0) if !self.is_stalled.get() => return true,
+            // Messages that came before this receive are behind a signal for the scheduler.
+            (NO_DEADLINE, 0) => self.timer.deadline.set(EXPIRED),
+            (NO_DEADLINE, _) => {
+                self.timer.deadline.set(time::now() + u64::from(milliseconds) * 1_000_000);
+            }
+            _ => {}
+        }
+        false
+    }
+
+    #[inline]
+    pub(crate) fn end_receive(&self) {
+        self.timer.deadline.set(NO_DEADLINE);
+        self.has_refilled.set(false);
+        self.is_stalled.set(false);
+    }
+
+    #[inline]
+    pub(crate) fn start_waiting(&self) {
+        self.is_waiting.set(true);
+        match self.timer.deadline.get() {
+            NO_DEADLINE => {}
+            EXPIRED => self.has_news.set(true),
+            deadline => self.fire_no_later_than(deadline),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn stop_waiting(&self) {
+        if self.is_waiting.take() {
+            self.has_news.set(false);
+            self.has_refilled.set(false);
+        }
+    }
+
+    #[inline]
+    fn fire_no_later_than(&self, deadline: u64) {
+        if self.timer.running.get().is_none() || self.timer.fires_at.get() > deadline {
+            self.stop_timer();
+            self.timer.running.set(Some(timer::wake_at(deadline, self.pid())));
+            self.timer.fires_at.set(deadline);
+        }
+    }
+
+    #[inline]
+    pub(super) fn stop_timer(&self) {
+        if let Some(running) = self.timer.running.take() {
+            timer::discard(running);
+        }
+    }
+
+    pub(crate) fn timer_fired(&self, id: TimerId) {
+        if self.timer.running.get() != Some(id) {
+            return;
+        }
+        self.timer.running.set(None);
+        match self.timer.deadline.get() {
+            NO_DEADLINE | EXPIRED => {}
+            deadline if deadline > self.timer.fires_at.get() => self.fire_no_later_than(deadline),
+            _ => {
+                self.timer.deadline.set(EXPIRED);
+                self.has_news.set(true);
+            }
+        }
+    }
+}

@@ -1,0 +1,271 @@
+//! The process table: from a pid to the slot through which its process is reached.
+//!
+//! Pids count up, and index a directory modulo its length. Slots are reused last in, first out, so
+//! that they are in the cache. A slot is never freed, so a stale one can be looked at safely.
+#![allow(unsafe_code)]
+
+use std::cell::RefCell;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64};
+use std::sync::{Mutex, OnceLock};
+use std::{mem, ptr};
+
+use beamc_sys::mapping::Mapping;
+use beamc_sys::spin_lock::SpinLock;
+use beamc_term::{Atom, Pid};
+
+use super::Process;
+use crate::signal::Signal;
+
+/// Slots are made, and move between threads, this many at a time.
+const BATCH: usize = 64;
+const VACANT: u64 = 0;
+
+#[repr(align(128))]
+struct Isolated<T>(T);
+
+static DIRECTORY: OnceLock<&'static [AtomicPtr<Slot>]> = OnceLock::new();
+static NEXT_NUMBER: Isolated<AtomicU64> = Isolated(AtomicU64::new(0));
+static SLOTS: Mutex<Slots> = Mutex::new(Slots { all: Vec::new(), vacant: Vec::new() });
+
+thread_local! {
+    static VACANT_SLOTS: RefCell<Vec<&'static Slot>> = const { RefCell::new(Vec::new()) };
+}
+
+struct Slots {
+    all: Vec<&'static [Slot]>,
+    vacant: Vec<&'static Slot>,
+}
+
+#[derive(Default)]
+struct Guarded {
+    /// The process, while it neither runs nor is queued. The inbox is then empty.
+    parked: Option<Box<Process>>,
+    inbox: Vec<Signal>,
+    name: Option<Atom>,
+}
+
+#[derive(Default)]
+#[repr(align(64))]
+pub struct Slot {
+    /// The pid as a term. It is vacated under the lock.
+    occupant: AtomicU64,
+    guarded: SpinLock<Guarded>,
+    /// What is guarded, for a look without the lock.
+    has_signals: AtomicBool,
+    is_parked: AtomicBool,
+    is_exiting: AtomicBool,
+    /// Exit signals that have been put in the inbox and not yet survived.
+    pending_exits: AtomicU32,
+}
+
+/// What became of a signal.
+pub(crate) enum Posted {
+    Queued,
+    /// The sender now owns the process, and is to apply the signal.
+    Claimed(Box<Process>, Signal),
+    NoProcess(Signal),
+}
+
+impl Slot {
+    #[inline]
+    fn holds(&self, pid: Pid) -> bool {
+        self.occupant.load(Acquire) == pid.term().raw()
+    }
+
+    #[inline]
+    pub(crate) fn has_signals(&self) -> bool {
+        self.has_signals.load(Acquire)
+    }
+
+    /// Takes the process if it is parked.
+    #[inline]
+    pub(crate) fn claim(&self, pid: Pid) -> Option<Box<Process>> {
+        if !self.is_parked.load(Relaxed) {
+            return None;
+        }
+        let mut guarded = self.guarded.lock();
+        if !self.holds(pid) {
+            return None;
+        }
+        self.is_parked.store(false, Relaxed);
+        guarded.parked.take()
+    }
+
+    #[inline]
+    pub(crate) fn post(&self, pid: Pid, signal: Signal) -> Posted {
+        let mut guarded = self.guarded.lock();
+        if !self.holds(pid) {
+            return Posted::NoProcess(signal);
+        }
+        if let Some(process) = guarded.parked.take() {
+            self.is_parked.store(false, Relaxed);
+            return Posted::Claimed(process, signal);
+        }
+        if matches!(signal, Signal::Exit { .. }) {
+            self.pending_exits.fetch_add(1, Relaxed);
+        }
+        guarded.inbox.push(signal);
+        self.has_signals.store(true, Release);
+        Posted::Queued
+    }
+
+    #[inline]
+    pub(super) fn park(&self, process: Box<Process>) -> Option<Box<Process>> {
+        let mut guarded = self.guarded.lock();
+        if !guarded.inbox.is_empty() {
+            return Some(process);
+        }
+        guarded.parked = Some(process);
+        self.is_parked.store(true, Relaxed);
+        None
+    }
+
+    #[inline]
+    pub(crate) fn take_signals(&self) -> Vec<Signal> {
+        let mut guarded = self.guarded.lock();
+        self.has_signals.store(false, Relaxed);
+        mem::take(&mut guarded.inbox)
+    }
+
+    /// Puts signals that were taken back at the front of the inbox.
+    #[cold]
+    pub(crate) fn return_signals(&self, mut signals: Vec<Signal>) {
+        let mut guarded = self.guarded.lock();
+        signals.append(&mut guarded.inbox);
+        self.has_signals.store(!signals.is_empty(), Relaxed);
+        guarded.inbox = signals;
+    }
+
+    pub(crate) fn exit_signal_handled(&self) {
+        self.pending_exits.fetch_sub(1, Release);
+    }
+
+    pub(super) fn start_exiting(&self, pid: Pid) {
+        let mut guarded = self.guarded.lock();
+        if let Some(name) = guarded.name.take() {
+            crate::names::release(name, pid.into());
+        }
+        self.is_exiting.store(true, Release);
+    }
+
+    /// Lets `change` read or set the name of a process that is alive.
+    pub(crate) fn with_name<R>(
+        &self,
+        pid: Pid,
+        change: impl FnOnce(&mut Option<Atom>) -> R,
+    ) -> Option<R> {
+        let mut guarded = self.guarded.lock();
+        (self.holds(pid) && !self.is_exiting.load(Relaxed)).then(|| change(&mut guarded.name))
+    }
+
+    /// Takes the process out of the table. Returns the signals that came too late.
+    pub(super) fn vacate(&'static self, pid: Pid) -> Vec<Signal> {
+        let mut guarded = self.guarded.lock();
+        self.occupant.store(VACANT, Release);
+        self.has_signals.store(false, Relaxed);
+        let late = mem::take(&mut guarded.inbox);
+        drop(guarded);
+        directory_entry(pid).store(ptr::null_mut(), Release);
+        recycle(self);
+        late
+    }
+}
+
+/// `limit` is a power of two.
+pub(crate) fn create(limit: usize) -> std::io::Result<()> {
+    let mapping = Mapping::new(limit * size_of::<AtomicPtr<Slot>>())?;
+    // SAFETY: zeros are null pointers, and the mapping is never dropped.
+    let directory = unsafe { std::slice::from_raw_parts(mapping.start().cast(), limit) };
+    mem::forget(mapping);
+    DIRECTORY.get_or_init(|| directory);
+    Ok(())
+}
+
+#[inline]
+fn directory() -> &'static [AtomicPtr<Slot>] {
+    DIRECTORY.get().expect("the virtual machine has been set up")
+}
+
+#[inline]
+fn directory_entry(pid: Pid) -> &'static AtomicPtr<Slot> {
+    let directory = directory();
+    &directory[pid.number() as usize & (directory.len() - 1)]
+}
+
+/// The most processes that can exist at once.
+pub fn limit() -> usize {
+    directory().len()
+}
+
+#[inline]
+pub(crate) fn slot(pid: Pid) -> Option<&'static Slot> {
+    // SAFETY: an entry is null or a leaked slot.
+    unsafe { directory_entry(pid).load(Acquire).as_ref() }.filter(|slot| slot.holds(pid))
+}
+
+/// A new pid, whose slot takes signals from now on.
+#[inline]
+pub(super) fn occupy() -> Option<(Pid, &'static Slot)> {
+    let slot =
+        VACANT_SLOTS.with_borrow_mut(|vacant| vacant.pop().unwrap_or_else(|| restock(vacant)));
+    slot.is_exiting.store(false, Relaxed);
+    slot.pending_exits.store(0, Relaxed);
+    for _ in 0..limit() {
+        let pid = Pid::new(NEXT_NUMBER.0.fetch_add(1, Relaxed));
+        let new = ptr::from_ref(slot).cast_mut();
+        if directory_entry(pid).compare_exchange(ptr::null_mut(), new, AcqRel, Relaxed).is_ok() {
+            slot.occupant.store(pid.term().raw(), Release);
+            return Some((pid, slot));
+        }
+    }
+    recycle(slot);
+    None
+}
+
+#[cold]
+fn restock(vacant: &mut Vec<&'static Slot>) -> &'static Slot {
+    let mut slots = SLOTS.lock().expect("panics abort");
+    if slots.vacant.is_empty() {
+        let batch: &[Slot] = Box::leak((0..BATCH).map(|_| Slot::default()).collect());
+        slots.all.push(batch);
+        slots.vacant.extend(batch.iter().rev());
+    }
+    let kept = slots.vacant.len().saturating_sub(BATCH);
+    vacant.extend(slots.vacant.drain(kept..));
+    vacant.pop().expect("just restocked")
+}
+
+#[inline]
+fn recycle(slot: &'static Slot) {
+    VACANT_SLOTS.with_borrow_mut(|vacant| {
+        vacant.push(slot);
+        if vacant.len() >= 4 * BATCH {
+            SLOTS.lock().expect("panics abort").vacant.extend(vacant.drain(..2 * BATCH));
+        }
+    });
+}
+
+/// Whether the process exists and has not started to exit. Signals on their way do not count.
+#[inline]
+pub fn is_alive(pid: Pid) -> bool {
+    slot(pid).is_some_and(|slot| !slot.is_exiting.load(Acquire) && slot.holds(pid))
+}
+
+/// Whether an exit signal is on its way to the process. If not, [`is_alive`] has the last word.
+pub fn has_exit_pending(pid: Pid) -> bool {
+    slot(pid).is_some_and(|slot| slot.pending_exits.load(Acquire) > 0)
+}
+
+/// The processes in one part of the table, or `None` beyond the last part. A process stays in its
+/// part for life.
+pub fn part(index: usize) -> Option<impl Iterator<Item = Pid>> {
+    let batch = *SLOTS.lock().expect("panics abort").all.get(index)?;
+    let occupants = batch.iter().map(|slot| slot.occupant.load(Acquire));
+    Some(occupants.filter(|&occupant| occupant != VACANT).map(|occupant| Pid::new(occupant >> 8)))
+}
+
+/// In no particular order. Those that are exiting are included.
+pub fn pids() -> impl Iterator<Item = Pid> {
+    (0..).map_while(part).flatten()
+}

@@ -1,0 +1,96 @@
+//! The thread that takes a scheduler away from a native that blocks or runs long.
+
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::thread::{self, Thread};
+use std::time::Duration;
+
+use super::{Scheduler, idle, threads};
+use crate::time;
+
+const TICK: Duration = Duration::from_millis(1);
+/// With no work or timer known to wait, only input could, which justifies fewer hand-offs.
+const TICKS_BEFORE_POLLING: u32 = 5;
+const IDLE_TICKS_BEFORE_PARKING: u32 = 8;
+
+static THREAD: OnceLock<Thread> = OnceLock::new();
+static IS_PARKED: AtomicBool = AtomicBool::new(false);
+
+pub fn start() {
+    let builder = thread::Builder::new().name("watchdog".to_owned()).stack_size(128 << 10);
+    if let Err(error) = builder.spawn(watch) {
+        crate::halt::crash(&format!("Cannot start the watchdog thread: {error}"));
+    }
+}
+
+/// Called after a scheduler has woken.
+pub fn resume() {
+    if IS_PARKED.load(SeqCst)
+        && IS_PARKED.swap(false, SeqCst)
+        && let Some(thread) = THREAD.get()
+    {
+        thread.unpark();
+    }
+}
+
+#[derive(Clone, Default)]
+struct Observation {
+    progress: u64,
+    ticks_without_progress: u32,
+}
+
+fn watch() {
+    THREAD.get_or_init(thread::current);
+    let mut observations = vec![Observation::default(); super::all().len()];
+    let mut idle_ticks = 0;
+    loop {
+        thread::sleep(TICK);
+        let now = time::now();
+        idle_ticks += 1;
+        for (scheduler, observation) in super::all().iter().zip(&mut observations) {
+            let progress = scheduler.progress.get();
+            if progress != observation.progress {
+                *observation = Observation { progress, ticks_without_progress: 0 };
+                idle_ticks = 0;
+            } else if !scheduler.is_asleep() {
+                observation.ticks_without_progress += 1;
+                idle_ticks = 0;
+            }
+            if !scheduler.is_asleep() {
+                attend(scheduler, observation, now);
+            }
+        }
+        if idle_ticks >= IDLE_TICKS_BEFORE_PARKING {
+            IS_PARKED.store(true, SeqCst);
+            if idle::are_all_asleep() {
+                thread::park();
+            }
+            IS_PARKED.store(false, SeqCst);
+            idle_ticks = 0;
+        }
+    }
+}
+
+fn attend(scheduler: &'static Scheduler, observation: &mut Observation, now: u64) {
+    let is_late = scheduler.timers.earliest().is_some_and(|deadline| deadline <= now);
+    if is_late {
+        scheduler.is_late.store(true, Relaxed);
+    }
+    let is_needed = match observation.ticks_without_progress {
+        0 => false,
+        _ if is_late || scheduler.length() > 0 => true,
+        TICKS_BEFORE_POLLING.. => idle::is_poller_unattended() && !idle::wake_any(),
+        _ => false,
+    };
+    if is_needed && threads::can_assign() {
+        let shared = scheduler.shared.lock();
+        if !scheduler.is_asleep() && scheduler.progress.get() == observation.progress {
+            let lease = scheduler.lease.fetch_add(1, Relaxed) + 1;
+            drop(shared);
+            // The new thread gets a tick to start in.
+            scheduler.progress.add(1);
+            threads::assign(scheduler, lease);
+        }
+    }
+}

@@ -1,0 +1,262 @@
+//! Stack traces. An exception records a *raw trace*, which is cheap, and only a program that asks
+//! gets the list.
+//!
+//! A raw trace is `{Class, List}` if the list was given, and otherwise
+//! `{Class, Arguments, Extra, Module, Function, Token...}`. With a module, the trace starts with
+//! that native, and `Extra` holds its cause or nothing. Without, the first token's frame takes the
+//! arguments and the extra properties.
+#![allow(unsafe_code)]
+
+use std::borrow::Cow;
+use std::ffi::CStr;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use beamc_abi::image::{Frame, NO_FRAME};
+use beamc_term::{Atom, Fun, Heap, Term, ToTerm, atom};
+use smallvec::SmallVec;
+
+use crate::code::image;
+use crate::exception::Class;
+use crate::machine::sites;
+use crate::machine::walk::{Call, Walk};
+use crate::process::Process;
+use crate::{FromTerm, interpreter};
+
+const MAX_DEPTH: usize = 64;
+static DEPTH: AtomicUsize = AtomicUsize::new(8);
+
+pub fn backtrace_depth() -> usize {
+    DEPTH.load(Ordering::Relaxed)
+}
+
+/// Returns the previous depth.
+pub fn set_backtrace_depth(depth: usize) -> usize {
+    DEPTH.swap(depth.min(MAX_DEPTH), Ordering::Relaxed)
+}
+
+/// One item of a stack trace.
+#[derive(Clone, Debug)]
+pub struct Location {
+    pub module: Atom,
+    pub function: Atom,
+    pub arity: u8,
+    /// The file and the line.
+    pub source: Option<(Cow<'static, str>, u32)>,
+}
+
+impl Location {
+    pub fn of_function(module: Atom, function: Atom, arity: u8) -> Location {
+        Location { module, function, arity, source: None }
+    }
+
+    /// `{Module, Function, Arity, Properties}`, with `arguments` for the arity if they are a list.
+    fn item<'h>(&self, heap: &'h Heap, arguments: Term<'h>, extra: Term<'h>) -> Term<'h> {
+        let properties = match &self.source {
+            Some((file, line)) => {
+                let file = heap.make((atom!("file"), heap.string(file)));
+                heap.cons(file, heap.cons(heap.make((atom!("line"), *line)), extra))
+            }
+            None => extra,
+        };
+        let arguments = if arguments.is_list() { arguments } else { heap.make(self.arity) };
+        heap.make((self.module, self.function, arguments, properties))
+    }
+}
+
+impl<'h> ToTerm<'h> for &Location {
+    fn to_term(self, heap: &'h Heap) -> Term<'h> {
+        self.item(heap, Term::FALSE, Term::NIL)
+    }
+}
+
+/// A token is a small integer: an interpreter's token and a 1 bit, or the indices of a module and
+/// of one of its frames and a 0 bit.
+fn compiled_token(module: u32, frame: u32) -> Term<'static> {
+    Term::small((i64::from(module) << 32 | i64::from(frame)) << 1)
+}
+
+fn describe(token: Term<'_>) -> Option<Location> {
+    let token = token.as_small()? as u64;
+    if token & 1 == 1 {
+        return (interpreter::installed().describe)(token >> 1);
+    }
+    let module = image::compiled(image::modules().get((token >> 33) as usize)?);
+    let frame = image::elements(&module.frames).get((token >> 1) as u32 as usize)?;
+    let file = || {
+        let names = image::elements(&module.file_names).get(frame.file as usize..)?;
+        CStr::from_bytes_until_nul(names).ok()?.to_str().ok()
+    };
+    Some(Location {
+        module: Atom::from_number(frame.module),
+        function: Atom::from_number(frame.function),
+        arity: frame.arity as u8,
+        source: (frame.line != 0).then(file).flatten().map(|file| (file.into(), frame.line)),
+    })
+}
+
+/// The first item of a new trace.
+pub enum Top<'p> {
+    Native { fun: Fun<'p>, arguments: Term<'p>, cause: Option<Term<'p>> },
+    Frame { arguments: Term<'p>, extra: Term<'p> },
+}
+
+/// The tokens of the frames that BEAM would show for some calls.
+pub struct Frames {
+    tokens: SmallVec<[Term<'static>; 8]>,
+    depth: usize,
+    /// The last frame, if it is compiled.
+    last: Option<&'static Frame>,
+}
+
+impl Frames {
+    fn new(depth: usize) -> Frames {
+        Frames { tokens: SmallVec::new(), depth, last: None }
+    }
+
+    #[inline]
+    pub fn below(top: &Top<'_>) -> Frames {
+        let depth = backtrace_depth().max(1);
+        Frames::new(if matches!(top, Top::Native { .. }) { depth - 1 } else { depth })
+    }
+
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.tokens.len() >= self.depth
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, call: &Call<'_>) {
+        match *call {
+            _ if self.is_full() => {}
+            Call::Compiled { site, is_recursing } => {
+                self.add_chain(site.module, site.frames, site.frame);
+                if is_recursing {
+                    self.add_chain(site.module, site.frames, site.recursion_frame);
+                }
+            }
+            Call::Interpreted(words) => self.add_interpreted(words),
+        }
+    }
+
+    #[inline(always)]
+    fn add_chain(&mut self, module: u32, frames: &'static [Frame], mut index: u32) {
+        let point = |frame: &Frame| (frame.point, frame.function, frame.module, frame.arity);
+        while index != NO_FRAME && !self.is_full() {
+            let frame = &frames[index as usize];
+            if self.last.replace(frame).is_none_or(|last| point(last) != point(frame)) {
+                self.tokens.push(compiled_token(module, index));
+            }
+            index = frame.caller;
+        }
+    }
+
+    #[inline(never)]
+    fn add_interpreted(&mut self, words: &[u64]) {
+        (interpreter::installed().frames)(words, &mut |token| {
+            let token = Term::small((token << 1 | 1) as i64);
+            if self.tokens.last() != Some(&token) && !self.is_full() {
+                self.tokens.push(token);
+                self.last = None;
+            }
+            !self.is_full()
+        });
+    }
+}
+
+#[inline]
+pub fn raw<'h>(heap: &'h Heap, class: Class, top: Top<'h>, frames: &Frames) -> Term<'h> {
+    let class = class.atom().term();
+    let start = match top {
+        Top::Native { fun, arguments, cause } => {
+            [class, arguments, heap.list(cause), fun.module().term(), fun.function().term()]
+        }
+        Top::Frame { arguments, extra } => [class, arguments, extra, Term::NIL, Term::NIL],
+    };
+    heap.tuple_of_parts([&start, &frames.tokens])
+}
+
+pub fn given<'h>(heap: &'h Heap, class: Class, trace: Term<'h>) -> Term<'h> {
+    heap.make((class.atom(), trace))
+}
+
+pub fn class_of(raw_trace: Term<'_>) -> Class {
+    let first = raw_trace.as_tuple().and_then(<[_]>::first);
+    first.and_then(|&class| Class::from_term(class)).unwrap_or(Class::Error)
+}
+
+pub fn in_class<'h>(heap: &'h Heap, class: Class, raw_trace: Term<'h>) -> Term<'h> {
+    match raw_trace.as_tuple() {
+        Some([recorded, ..]) if *recorded == class.atom() => raw_trace,
+        Some([_, rest @ ..]) => heap.tuple_of_parts([&[class.atom().term()], rest]),
+        _ => given(heap, class, Term::NIL),
+    }
+}
+
+/// The list that a raw trace stands for.
+pub fn expand<'p>(process: &'p Process, raw_trace: Term<'p>) -> Term<'p> {
+    let heap = &process.heap;
+    let (arguments, extra, module, function, tokens) = match raw_trace.as_tuple() {
+        Some(&[_, trace]) => return trace,
+        Some(&[_, arguments, extra, module, function, ref tokens @ ..]) => {
+            (arguments, extra, module, function, tokens)
+        }
+        _ => return Term::NIL,
+    };
+    let mut locations = tokens.iter().filter_map(|&token| describe(token));
+    let first = match module.as_atom() {
+        Some(module) => {
+            let cause = extra.items().next();
+            heap.make((module, function, arguments, error_info(heap, module, cause)))
+        }
+        None => match locations.next() {
+            Some(location) => location.item(heap, arguments, extra),
+            None => process.initial_call().item(heap, Term::FALSE, extra),
+        },
+    };
+    heap.cons(first, heap.list(locations.map(|location| heap.make(&location))))
+}
+
+/// The properties of a failed native, which say who can explain the error.
+fn error_info<'h>(heap: &'h Heap, module: Atom, cause: Option<Term<'h>>) -> Term<'h> {
+    let explainer = match module.name() {
+        "erlang" | "erts_internal" | "atomics" | "counters" | "persistent_term" => {
+            atom!("erl_erts_errors")
+        }
+        "code" | "os" => atom!("erl_kernel_errors"),
+        "binary" | "ets" | "lists" | "maps" | "math" | "re" | "unicode" => {
+            atom!("erl_stdlib_errors")
+        }
+        _ => return Term::NIL,
+    };
+    let cause = cause.map(|cause| (atom!("cause").term(), cause));
+    let info = heap.map(cause.into_iter().chain([(atom!("module").term(), explainer.term())]));
+    heap.list([(atom!("error_info"), info)])
+}
+
+/// The function that a suspended process is about to enter, if it is not about to return.
+pub fn entering(process: &Process) -> Option<Location> {
+    match process.callee().as_fun() {
+        _ if process.context.target.get() == 0 => None,
+        Some(fun) => Some(Location::of_function(fun.module(), fun.function(), fun.entry.arity)),
+        None => {
+            let (module, frame) = sites::function_at(process.context.target.get())?;
+            describe(compiled_token(module, frame))
+        }
+    }
+}
+
+/// # Safety
+///
+/// As [`Walk::new`].
+pub unsafe fn locations(process: &Process, first: Option<Location>, depth: usize) -> Vec<Location> {
+    let mut frames = Frames::new(depth);
+    // SAFETY: the caller's promise.
+    for (call, _) in unsafe { Walk::new(&process.context) } {
+        frames.add(&call);
+        if frames.is_full() {
+            break;
+        }
+    }
+    let below = frames.tokens.iter().filter_map(|&token| describe(token));
+    first.into_iter().chain(below).take(depth).collect()
+}
