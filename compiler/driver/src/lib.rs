@@ -1,1 +1,80 @@
-//! Compiles the modules of a program, in parallel and through the cache.
+//! Turns a program's modules and files into an executable.
+//!
+//! The steps: read what each module names and number the atoms ([`world`]), decide what each module
+//! may assume of the others ([`view`]), compile those that the cache lacks ([`compile`]), compress
+//! the files ([`files`]), write the image and link.
+
+mod compile;
+mod error;
+mod files;
+mod parallel;
+mod program;
+mod view;
+mod world;
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use beamc_image::program as image;
+use beamc_linker::RuntimePack;
+use beamc_stdlib_cache::Cache;
+
+pub use error::Error;
+pub use program::{File, Module, Program, Progress, Report, Stage, Warning};
+use world::World;
+
+/// Writes the executable `output`. The same program and runtime give the same bytes.
+pub fn build(
+    program: &Program<'_>,
+    cache: &Cache,
+    output: &Path,
+    progress: &(dyn Fn(Progress<'_>) + Sync),
+) -> Result<Report, Error> {
+    let runtime = RuntimePack::find(program.target)?;
+    let world = World::new(program, &runtime)?;
+    let (mut objects, compiled) = compile::all(&world, cache, progress)?;
+
+    let files: Vec<File<'_>> = program
+        .modules
+        .iter()
+        .map(|module| module.file)
+        .chain(program.files.iter().copied())
+        .collect();
+    let stored = files::compress_all(&files, cache)?;
+    let files = files.iter().zip(&stored).map(|(file, stored)| image::File {
+        path: file.path.as_os_str().as_bytes(),
+        stored,
+        size: file.bytes.len() as u64,
+        mode: file.mode,
+    });
+    let modules = world.members.iter().map(|member| image::Module {
+        summary: &member.summary,
+        path: member.input.file.path.as_os_str().as_bytes(),
+        preloaded: member.input.preloaded,
+        sealed: member.input.sealed,
+    });
+    let image = image::Program {
+        modules: modules.collect(),
+        files: files.collect(),
+        launch: program.launch,
+        atoms: &world.atoms,
+        defined_natives: runtime.defined_natives(),
+        target: program.target,
+    };
+    let mut image_file =
+        tempfile::NamedTempFile::with_prefix("beamc-image").map_err(Error::Scratch)?;
+    std::io::Write::write_all(&mut image_file, &image.object()?).map_err(Error::Scratch)?;
+    objects.push(image_file.path().to_owned());
+    beamc_linker::link(&runtime, &objects, output)?;
+    Ok(Report { compiled, warnings: world.unwritten_natives(&runtime) })
+}
+
+/// Shows the named modules as they would be compiled for this program, one text for each.
+pub fn emit(program: &Program<'_>, stage: Stage, modules: &[String]) -> Result<Vec<String>, Error> {
+    let world = World::new(program, &RuntimePack::find(program.target)?)?;
+    let show = |name: &String| {
+        let member = world.member(name).ok_or_else(|| Error::NoSuchModule(name.clone()))?;
+        compile::show(&world, member, stage)
+    };
+    parallel::map(modules, show).into_iter().collect()
+}

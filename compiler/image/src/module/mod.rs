@@ -1,0 +1,156 @@
+//! The object of one module: its machine code, literals, funs and the tables that describe its stack frames.
+
+mod code;
+mod frames;
+mod literals;
+mod unwind;
+
+use std::cell::RefCell;
+
+use beamc_abi::image::{Binding, CompiledModule, Entry};
+use beamc_abi::{Target, symbol};
+use beamc_beam_file as beam;
+use beamc_ir::{self as ir, symbols};
+use beamc_llvm::{Code, Output, Placement};
+use object::SymbolKind;
+
+use crate::writer::{Place, Section, Writer, field, put_fields};
+use crate::{Atoms, Error};
+use literals::Literals;
+
+/// A module that has been through the optimiser, and what is needed to place it.
+pub struct Unit<'a> {
+    pub source: &'a beam::Module,
+    pub ir: &'a ir::Module,
+    pub atoms: &'a Atoms,
+    pub target: Target,
+}
+
+/// The symbol of a module's [`CompiledModule`].
+pub(crate) fn descriptor_symbol(module: &str) -> String {
+    format!("module:{}", symbols::escape(module))
+}
+
+impl Unit<'_> {
+    pub fn object(&self) -> Result<Vec<u8>, Error> {
+        let literals = Literals::lay_out(self.ir)?;
+        let code = self.generate(&literals, Output::Object)?;
+        let generated = code::File::parse(&*code.bytes)?;
+        let mut writer = Writer::new(self.target);
+        let descriptor = writer.reserve::<CompiledModule>(Section::Index, 1);
+        let name = &self.source.name;
+        writer.define(
+            descriptor_symbol(name).as_bytes(),
+            descriptor,
+            size_of::<CompiledModule>(),
+            SymbolKind::Data,
+        );
+        writer.put(field!(descriptor, CompiledModule.md5), &self.source.md5);
+
+        let (text, text_len) = code::copy(&generated, &mut writer)?;
+        writer.describe_array(field!(descriptor, CompiledModule.code), text, text_len);
+        literals.write(&mut writer, name);
+        self.write_exports(&mut writer, descriptor)?;
+        self.write_funs(&mut writer, descriptor)?;
+        if let Some(function) = self.ir.on_load {
+            writer.point_to_symbol(
+                field!(descriptor, CompiledModule.on_load),
+                &self.symbol(function),
+            );
+        }
+        frames::write(self, &code, &generated, &mut writer, descriptor)?;
+        writer.finish()
+    }
+
+    /// The module's code as LLVM's text or as assembly.
+    pub fn listing(&self, output: Output) -> Result<Vec<u8>, Error> {
+        Ok(self.generate(&Literals::lay_out(self.ir)?, output)?.bytes)
+    }
+
+    fn generate(&self, literals: &Literals, output: Output) -> Result<Code, Error> {
+        let failure = RefCell::new(None);
+        let atom_number = |name: &str| {
+            self.atoms.number(name).unwrap_or_else(|error| {
+                failure.replace(Some(error));
+                0
+            })
+        };
+        let placement = Placement {
+            module: &self.source.name,
+            target: self.target,
+            atom_number: &atom_number,
+            literal_offset: &|literal| literals.offset(literal),
+        };
+        let code = beamc_llvm::emit(self.ir, &placement, output).map_err(Error::Llvm)?;
+        failure.into_inner().map_or(Ok(code), Err)
+    }
+
+    fn write_exports(&self, writer: &mut Writer<'_>, descriptor: Place) -> Result<(), Error> {
+        let array = field!(descriptor, CompiledModule.exports);
+        writer.array::<Binding, _>(
+            array,
+            Section::Index,
+            &self.ir.exports,
+            |writer, binding, &mfa| {
+                let (module, function, arity) = self.ir.tables.spell(mfa);
+                writer.point_to_symbol(
+                    field!(binding, Binding.entry),
+                    &symbols::export(module, function, arity),
+                );
+                writer.point_to_symbol(field!(binding, Binding.code), &self.symbol(mfa.original()));
+                Ok(())
+            },
+        )?;
+        Ok(())
+    }
+
+    fn write_funs(&self, writer: &mut Writer<'_>, descriptor: Place) -> Result<(), Error> {
+        let count = self.ir.funs.len();
+        let entries = writer.reserve::<Entry>(Section::Entries, count);
+        writer.define(
+            symbols::funs(&self.source.name).as_bytes(),
+            entries,
+            count * size_of::<Entry>(),
+            SymbolKind::Data,
+        );
+        let funs = self.ir.funs.iter().zip(&self.source.lambdas).enumerate();
+        let array = field!(descriptor, CompiledModule.funs);
+        writer.array::<Binding, _>(
+            array,
+            Section::Index,
+            funs,
+            |writer, binding, (position, (&(_, function), lambda))| {
+                let (entry, code) =
+                    (entries.plus(position * size_of::<Entry>()), self.symbol(function));
+                writer.point(field!(binding, Binding.entry), entry);
+                writer.point_to_symbol(field!(binding, Binding.code), &code);
+                writer.point_to_symbol(field!(entry, Entry.code), &code);
+                writer.point_to_symbol(field!(entry, Entry.native), symbol::UNDEFINED);
+                writer.point(field!(entry, Entry.checksum), field!(descriptor, CompiledModule.md5));
+                writer.put_entry_fun(entry, lambda.arity.into());
+                put_fields!(
+                    writer,
+                    entry,
+                    Entry {
+                        module: self.atom(function.mfa.module)?,
+                        function: self.atom(function.mfa.function)?,
+                        arity: lambda.arity,
+                        captured: lambda.free_count,
+                        index: lambda.index,
+                        old_unique: u64::from(lambda.old_uniq),
+                    }
+                );
+                Ok(())
+            },
+        )?;
+        Ok(())
+    }
+
+    fn symbol(&self, function: ir::FunctionName) -> String {
+        symbols::variant(&self.ir.tables, &self.source.name, function)
+    }
+
+    fn atom(&self, name: ir::Name) -> Result<u32, Error> {
+        self.atoms.number(self.ir.tables.text(name))
+    }
+}
