@@ -87,6 +87,12 @@ impl OwnedTerm {
         self.block().map_or(0, |block| (block.words() + Block::OVERHEAD_WORDS) * 8)
     }
 
+    pub fn buffers(&self) -> impl Iterator<Item = crate::BufferInfo> {
+        // SAFETY: the link is the list of handles, which lives as long as `self`.
+        let handles = self.block().map(|block| unsafe { &*block.link::<Handles>() });
+        handles.into_iter().flat_map(Handles::buffers)
+    }
+
     /// Replaces an immediate element of a tuple with another, in place. Returns false, and changes
     /// nothing, if either is not an immediate or the tuple is a shared literal.
     #[inline]

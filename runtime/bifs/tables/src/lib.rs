@@ -1,1 +1,6 @@
-//! Native functions for ETS, persistent terms and atomics.
+//! Native functions for what processes share: ETS, persistent terms, atomics and counters.
+
+mod atomics;
+mod counters;
+mod ets;
+mod persistent_term;
