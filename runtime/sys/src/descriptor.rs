@@ -2,10 +2,11 @@
 #![allow(unsafe_code)]
 
 use std::io::IoSlice;
+use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, FromRawFd, IntoRawFd, OwnedFd, RawFd};
 
 use rustix::event::{PollFd, PollFlags, Timespec};
-use rustix::io::retry_on_intr;
+use rustix::io::{ReadWriteFlags, retry_on_intr};
 
 use crate::errno::{Errno, Result, check};
 
@@ -48,6 +49,51 @@ impl AsFd for Foreign {
 pub fn close(descriptor: OwnedFd) -> Result<()> {
     // SAFETY: the descriptor is owned, and is not used again.
     check(unsafe { libc::close(descriptor.into_raw_fd()) }).map(drop)
+}
+
+/// Appends at most `limit` bytes to the vector, with one read.
+pub fn read_more(from: BorrowedFd, buffer: &mut Vec<u8>, limit: usize) -> Result<usize> {
+    append(buffer, limit, |room| rustix::io::read(from, room).map(|(filled, _)| filled))
+}
+
+/// `read` returns the start of the room that it is given, filled.
+#[inline]
+pub(crate) fn append(
+    buffer: &mut Vec<u8>,
+    limit: usize,
+    read: impl FnOnce(&mut [MaybeUninit<u8>]) -> Result<&mut [u8]>,
+) -> Result<usize> {
+    // A binary takes over a vector without copying if it has a word to spare.
+    buffer.try_reserve(limit.saturating_add(8)).map_err(|_| Errno::NOMEM)?;
+    let count = read(&mut buffer.spare_capacity_mut()[..limit])?.len();
+    // SAFETY: `read` has initialized that many bytes after the old end.
+    unsafe { buffer.set_len(buffer.len() + count) };
+    Ok(count)
+}
+
+pub fn set_nonblocking(descriptor: BorrowedFd) -> Result<()> {
+    rustix::io::ioctl_fionbio(descriptor, true)
+}
+
+pub fn write(to: BorrowedFd, parts: &[IoSlice]) -> Result<usize> {
+    retry_on_intr(|| rustix::io::writev(to, parts))
+}
+
+/// Writes what it can without waiting, to a descriptor that other programs share and that must
+/// therefore stay in blocking mode.
+pub fn write_without_waiting(to: BorrowedFd, parts: &[IoSlice]) -> Result<usize> {
+    const AT_POSITION: u64 = u64::MAX;
+    match rustix::io::pwritev2(to, parts, AT_POSITION, ReadWriteFlags::NOWAIT) {
+        Err(Errno::NOTSUP | Errno::NOSYS | Errno::INVAL | Errno::AGAIN) => {}
+        result => return result,
+    }
+    // Terminals and regular files lack the flag. What is writable takes this much at once.
+    match (wait(to, PollFlags::OUT, Some(&Timespec::default()))?.is_empty(), parts) {
+        (false, [first, ..]) => {
+            write(to, &[IoSlice::new(&first[..first.len().min(libc::PIPE_BUF)])])
+        }
+        _ => Err(Errno::AGAIN),
+    }
 }
 
 /// Writes everything, waiting if need be, even if another program made the descriptor non-blocking.

@@ -1,1 +1,12 @@
 //! Native functions for files, ports, the terminal and the OS.
+
+mod buffers;
+mod drivers;
+mod files;
+mod names;
+mod open_port;
+mod os;
+mod paths;
+mod ports;
+mod posix;
+mod tty;

@@ -7,7 +7,6 @@ use std::path::Path;
 use std::sync::Arc;
 
 use parking_lot::RwLock;
-use rustix::buffer::spare_capacity;
 use rustix::fs::{self as os, FallocateFlags, MemfdFlags, Mode, OFlags};
 pub use rustix::fs::{Advice, SeekFrom};
 use rustix::io::retry_on_intr;
@@ -135,15 +134,12 @@ impl File {
         let mut bytes = Vec::new();
         while bytes.len() < count {
             let done = bytes.len();
-            if done == bytes.capacity() {
-                let more = (count - done).min(FIRST_READ.max(done * 3));
-                bytes.try_reserve_exact(more).map_err(|_| Errno::NOMEM)?;
-            }
+            let limit = (count - done).min(FIRST_READ.max(done));
             let read = retry_on_intr(|| match offset {
-                Some(offset) => {
-                    rustix::io::pread(file, spare_capacity(&mut bytes), offset + done as u64)
-                }
-                None => rustix::io::read(file, spare_capacity(&mut bytes)),
+                Some(offset) => descriptor::append(&mut bytes, limit, |room| {
+                    rustix::io::pread(file, room, offset + done as u64).map(|(filled, _)| filled)
+                }),
+                None => descriptor::read_more(file.as_fd(), &mut bytes, limit),
             })?;
             if read == 0 {
                 break;

@@ -59,6 +59,14 @@ pub fn list(path: impl AsRef<Path>) -> Result<Vec<OsString>> {
     }
 }
 
+pub fn check_executable(path: &Path) -> Result<()> {
+    match locate(path) {
+        Location::Real(path) => os::access(&*path, os::Access::EXEC_OK),
+        _ if info(path, true)?.mode & 0o111 == 0 => Err(Errno::ACCESS),
+        _ => Ok(()),
+    }
+}
+
 pub fn read_link(path: &Path) -> Result<OsString> {
     match locate(path) {
         Location::Real(path) => {

@@ -16,4 +16,4 @@ pub use libc::{
     TCP_CORK, TCP_KEEPCNT, TCP_KEEPIDLE, TCP_KEEPINTVL, TCP_NODELAY, TCP_USER_TIMEOUT,
 };
 pub use rustix::net::Shutdown;
-pub use socket::{Ancillary, Kind, Socket};
+pub use socket::{Ancillary, Kind, Socket, in_namespace};

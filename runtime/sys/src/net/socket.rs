@@ -5,7 +5,6 @@ use std::io::IoSlice;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::path::Path;
 
-use rustix::buffer::spare_capacity;
 use rustix::fs::{Mode, OFlags};
 use rustix::net::{
     self as os, RecvFlags, SendFlags, Shutdown, SocketAddrAny, SocketFlags, SocketType,
@@ -13,7 +12,7 @@ use rustix::net::{
 };
 
 use super::{Address, Family};
-use crate::descriptor::Foreign;
+use crate::descriptor::{Foreign, append};
 use crate::errno::{Errno, Result, check};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,17 +49,6 @@ impl Socket {
         let kind = if kind == Kind::Stream { SocketType::STREAM } else { SocketType::DGRAM };
         let protocol = std::num::NonZero::new(protocol as u32).map(os::Protocol::from_raw);
         os::socket_with(family.into(), kind, FLAGS, protocol).map(Socket)
-    }
-
-    /// Opens it in the network namespace that a file such as `/var/run/netns/NAME` stands for.
-    pub fn open_in(namespace: &Path, family: Family, kind: Kind, protocol: i32) -> Result<Socket> {
-        let namespace = rustix::fs::open(namespace, OFlags::CLOEXEC, Mode::empty())?;
-        let enter_and_open = || {
-            // SAFETY: it takes no pointers, and affects only this thread, which ends here.
-            check(unsafe { libc::setns(namespace.as_raw_fd(), libc::CLONE_NEWNET) })?;
-            Socket::open(family, kind, protocol)
-        };
-        std::thread::scope(|scope| scope.spawn(enter_and_open).join().unwrap_or(Err(Errno::INVAL)))
     }
 
     /// Shares a socket that was opened elsewhere. The original stays open.
@@ -108,15 +96,10 @@ impl Socket {
         Address::from_native(os::getpeername(self)?)
     }
 
+    /// Appends at most `limit` bytes to the vector.
     #[inline]
-    pub fn receive(&self, buffer: &mut [u8]) -> Result<usize> {
-        os::recv(self, buffer, RecvFlags::empty()).map(|(count, _)| count)
-    }
-
-    /// Appends to the vector, as far as its capacity allows.
-    #[inline]
-    pub fn receive_more(&self, buffer: &mut Vec<u8>) -> Result<usize> {
-        os::recv(self, spare_capacity(buffer), RecvFlags::empty()).map(|(count, _)| count)
+    pub fn receive_more(&self, buffer: &mut Vec<u8>, limit: usize) -> Result<usize> {
+        append(buffer, limit, |room| os::recv(self, room, RecvFlags::empty()).map(|got| got.0.0))
     }
 
     /// A datagram that is longer than the buffer is cut.
@@ -210,6 +193,17 @@ impl Socket {
         })?;
         Ok(ancillary_data(&header(&mut control, length as usize)))
     }
+}
+
+/// Runs `action` in the network namespace that a file such as `/var/run/netns/NAME` stands for.
+pub fn in_namespace<T: Send>(path: &Path, action: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    let namespace = rustix::fs::open(path, OFlags::CLOEXEC, Mode::empty())?;
+    let enter_and_act = || {
+        // SAFETY: it takes no pointers, and affects only this thread, which ends here.
+        check(unsafe { libc::setns(namespace.as_raw_fd(), libc::CLONE_NEWNET) })?;
+        action()
+    };
+    std::thread::scope(|scope| scope.spawn(enter_and_act).join().unwrap_or(Err(Errno::INVAL)))
 }
 
 fn header(control: &mut Control, length: usize) -> libc::msghdr {

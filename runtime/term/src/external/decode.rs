@@ -178,3 +178,16 @@ impl<'a, 'h> Decoder<'a, 'h> {
         }
     }
 }
+
+/// For data in which a fun is an error.
+pub struct NoFuns;
+
+impl Funs for NoFuns {
+    fn export(&self, _: Atom, _: Atom, _: u8, _: bool) -> Option<&'static Entry> {
+        None
+    }
+
+    fn local(&self, _: Atom, _: &beamc_etf::Fun<'_>) -> Option<&'static Entry> {
+        None
+    }
+}

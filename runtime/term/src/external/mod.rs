@@ -6,7 +6,7 @@ mod encode;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
 
-pub use decode::{Decoder, Funs};
+pub use decode::{Decoder, Funs, NoFuns};
 pub use encode::{AtomCache, Encoding, encode, encode_body};
 
 use crate::{Node, atom};

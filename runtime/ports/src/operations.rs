@@ -1,0 +1,222 @@
+//! What processes do to ports: the calls behind the BIFs, and signals.
+
+use std::cell::Cell;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use beamc_sys::descriptor::Foreign;
+use beamc_sys::fs;
+use beamc_term::{Atom, OwnedTerm, Pid, Port, Reference, Term, atom};
+use beamc_vm::Cx;
+use beamc_vm::ports::{Ports, Signal};
+use beamc_vm::signal::{self, ExitKind};
+
+use crate::driver::Driver;
+use crate::errno_atom;
+use crate::inet::{Tcp, Udp};
+use crate::pipe::{Pipe, Program, Settings};
+use crate::port::{self, Command, State};
+use crate::queue::ByteQueue;
+use crate::ram_file::RamFile;
+use crate::resolver::{self, Resolver};
+
+pub const BUILT_IN_DRIVERS: [&str; 3] = ["tcp_inet", "udp_inet", "ram_file_drv"];
+
+/// What a port is opened to.
+pub enum Target {
+    Tcp,
+    Udp,
+    RamFile,
+    Program(Program),
+    /// The one to read, and the one to write.
+    Descriptors(Foreign, Foreign),
+}
+
+impl Target {
+    pub fn built_in(driver: &[u8]) -> Option<Target> {
+        let mut drivers =
+            BUILT_IN_DRIVERS.into_iter().zip([Target::Tcp, Target::Udp, Target::RamFile]);
+        drivers.find(|(name, _)| name.as_bytes() == driver).map(|(_, target)| target)
+    }
+}
+
+/// Fails with the reason that `open_port/2` raises.
+pub fn open(
+    cx: &Cx,
+    name: &[u8],
+    target: Target,
+    settings: Settings,
+    parallelism: bool,
+) -> Result<Port, Atom> {
+    let driver: Box<dyn Driver> = match target {
+        Target::Tcp => Box::new(Tcp::new()),
+        Target::Udp => Box::new(Udp::new()),
+        Target::RamFile => Box::new(RamFile::new(settings.binary)),
+        Target::Program(Program { path, arguments, .. })
+            if path.starts_with(fs::EMBEDDED_ROOT) && path.ends_with(resolver::PROGRAM) =>
+        {
+            let threads = arguments.get(1).and_then(|count| count.to_str()?.parse().ok());
+            Box::new(Resolver::new(threads.ok_or(atom!("einval"))?))
+        }
+        Target::Program(program) => Box::new(Pipe::to_program(program, settings)),
+        Target::Descriptors(source, sink) => {
+            Box::new(Pipe::to_descriptors(source, sink, settings).map_err(errno_atom)?)
+        }
+    };
+    port::open(cx.pid(), name.into(), parallelism, driver)
+}
+
+pub enum Commanded {
+    Done,
+    /// The port is busy, and the caller did not want to wait.
+    Refused,
+    /// The port is busy. The caller gets `{Reference, true}`, or `badarg` if the port exits first.
+    Queued(Reference),
+}
+
+/// Like the functions below, it gives `None` if there is no such port.
+pub fn command(cx: &Cx, port: Port, data: ByteQueue, may_wait: bool) -> Option<Commanded> {
+    port::with(port, Some(cx), |state| match (state.core.is_busy, may_wait) {
+        (false, _) => {
+            state.command(Some(cx), cx.pid(), data);
+            Commanded::Done
+        }
+        (true, false) => Commanded::Refused,
+        (true, true) => {
+            let reply = Reference::unique();
+            state.core.waiting.push_back(Command { from: cx.pid(), data, reply: Some(reply) });
+            Commanded::Queued(reply)
+        }
+    })
+}
+
+thread_local! {
+    static REPLY: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
+
+pub fn control<'p>(cx: &Cx<'p>, port: Port, operation: u32, data: &[u8]) -> Option<Term<'p>> {
+    let mut reply = REPLY.take();
+    reply.clear();
+    let control = |state: &mut State| {
+        state.call(Some(cx), |driver, io| driver.control(io, operation, data, &mut reply))
+    };
+    let result = port::with(port, Some(cx), control)?.then(|| cx.byte_list(&reply, Term::NIL));
+    REPLY.set(reply);
+    result
+}
+
+pub fn close(cx: &Cx, port: Port) -> Option<()> {
+    port::with(port, Some(cx), |state| state.core.exit(atom!("normal").into()))
+}
+
+/// It also gives `None` if the new owner is not alive.
+pub fn connect(port: Port, owner: Pid) -> Option<()> {
+    port::with(port, None, |state| {
+        signal::link(port.into(), owner).then(|| {
+            state.core.owner = owner;
+            state.core.links.insert(owner);
+        })
+    })?
+}
+
+pub fn set_data(port: Port, data: Term<'_>) -> Option<()> {
+    port::with(port, None, |state| state.core.data = OwnedTerm::lasting(data))
+}
+
+pub fn data<'p>(cx: &Cx<'p>, port: Port) -> Option<Term<'p>> {
+    port::with(port, None, |state| cx.copy_owned(&state.core.data))
+}
+
+/// What `port_info` tells.
+pub struct Info {
+    pub name: Arc<[u8]>,
+    pub owner: Pid,
+    pub links: Vec<Pid>,
+    pub monitored_by: Vec<Pid>,
+    pub input: u64,
+    pub output: u64,
+    pub os_pid: Option<i32>,
+    pub queued: usize,
+    pub memory: usize,
+    pub parallelism: bool,
+}
+
+pub fn info(port: Port) -> Option<Info> {
+    port::with(port, None, |State { core, driver }| Info {
+        name: core.name.clone(),
+        owner: core.owner,
+        links: core.links.iter().copied().collect(),
+        monitored_by: core.monitors.values().copied().collect(),
+        input: core.input,
+        output: core.output,
+        os_pid: core.os_pid,
+        queued: driver.queued(),
+        memory: size_of::<State>()
+            + size_of_val(&**driver)
+            + driver.queued()
+            + core.data.memory_bytes(),
+        parallelism: core.parallelism,
+    })
+}
+
+/// The bytes that all ports have read, and have been given to write.
+pub fn traffic() -> (u64, u64) {
+    (port::TRAFFIC[0].load(Relaxed), port::TRAFFIC[1].load(Relaxed))
+}
+
+pub struct Signals;
+
+impl Ports for Signals {
+    fn signal(&self, port: Port, signal: Signal<'_>) -> bool {
+        port::with(port, None, |state| apply(state, signal)).is_some()
+    }
+
+    fn is_alive(&self, port: Port) -> bool {
+        port::with(port, None, |_| ()).is_some()
+    }
+}
+
+fn apply(state: &mut State, signal: Signal<'_>) {
+    let core = &mut state.core;
+    match signal {
+        Signal::Monitor { id, by } => _ = core.monitors.insert(id, by),
+        Signal::Demonitor { id } => _ = core.monitors.remove(&id),
+        Signal::Link(pid) => _ = core.links.insert(pid),
+        Signal::Unlink(pid) => _ = core.links.remove(&pid),
+        Signal::Exit { from, is_linked: true, .. } if !core.links.remove(&from) => {}
+        Signal::Exit { from, reason, .. } if reason == atom!("normal") && from != core.owner => {}
+        Signal::Exit { reason, .. } if reason == atom!("kill") => core.exit(atom!("killed").into()),
+        Signal::Exit { reason, .. } => core.exit(OwnedTerm::lasting(reason)),
+        Signal::Message { from, message } => {
+            if obey(state, from, message).is_none() {
+                let (port, owner) = (state.core.id, state.core.owner);
+                signal::exit(port.into(), owner, atom!("badsig").term(), ExitKind::Explicit);
+            }
+        }
+    }
+}
+
+/// `None` unless the message is one that a port takes, in the name of its owner.
+fn obey(state: &mut State, from: Pid, message: Term<'_>) -> Option<()> {
+    let [owner, request] = message.as_array()?;
+    let owner = owner.as_pid().filter(|&owner| owner == state.core.owner)?;
+    match request.as_array() {
+        Some([tag, data]) if tag == atom!("command") => {
+            state.core.waiting.push_back(Command {
+                from,
+                data: ByteQueue::from_iodata(data)?,
+                reply: None,
+            });
+        }
+        Some([tag, new_owner]) if tag == atom!("connect") => {
+            state.core.owner = new_owner.as_pid().filter(|&pid| beamc_vm::is_alive(pid))?;
+            state.call(None, |_, io| io.tell(owner, (io.id(), atom!("connected"))));
+        }
+        None if request == atom!("close") => {
+            state.core.confirms_close = true;
+            state.core.exit(atom!("normal").into());
+        }
+        _ => return None,
+    }
+    Some(())
+}

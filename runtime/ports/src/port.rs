@@ -1,0 +1,241 @@
+//! The life of a port, whatever its driver: opening, commands, and exiting.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use beamc_sys::poll::Readiness;
+use beamc_term::{Atom, OwnedTerm, Pid, Port, Reference, atom};
+use beamc_vm::signal::{self, ExitKind};
+use beamc_vm::{Cx, names};
+
+use crate::driver::{Channel, Driver, Io};
+use crate::queue::ByteQueue;
+use crate::{errno_atom, reactor, table};
+
+/// The bytes that all ports have read, and have been given to write.
+pub static TRAFFIC: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
+
+pub struct State {
+    pub core: Core,
+    pub driver: Box<dyn Driver>,
+}
+
+pub struct Core {
+    pub id: Port,
+    pub name: Arc<[u8]>,
+    pub owner: Pid,
+    pub phase: Phase,
+    pub links: BTreeSet<Pid>,
+    /// By the id of the monitor.
+    pub monitors: BTreeMap<u64, Pid>,
+    /// Of `port_set_data/2`.
+    pub data: OwnedTerm,
+    pub input: u64,
+    pub output: u64,
+    pub os_pid: Option<i32>,
+    pub parallelism: bool,
+    pub timer: Option<Instant>,
+    pub is_busy: bool,
+    /// Commands that came while the port was busy.
+    pub waiting: VecDeque<Command>,
+    /// The owner has sent `close`, and gets `closed` at the very end.
+    pub confirms_close: bool,
+}
+
+pub enum Phase {
+    Open,
+    /// For this reason. Links and monitors have yet to be told.
+    Exiting(OwnedTerm),
+    /// To processes it is gone, but it still has output to write.
+    Flushing,
+    Closed,
+}
+
+pub struct Command {
+    pub from: Pid,
+    pub data: ByteQueue,
+    /// The sender waits for `{Reply, Result}`.
+    pub reply: Option<Reference>,
+}
+
+impl Core {
+    pub fn exit(&mut self, reason: OwnedTerm) {
+        if self.is_open() {
+            self.phase = Phase::Exiting(reason);
+        }
+    }
+
+    pub fn is_open(&self) -> bool {
+        matches!(self.phase, Phase::Open)
+    }
+}
+
+/// Fails with the reason that `open_port/2` raises.
+pub fn open(
+    owner: Pid,
+    name: Arc<[u8]>,
+    parallelism: bool,
+    driver: Box<dyn Driver>,
+) -> Result<Port, Atom> {
+    let create = |id| State {
+        driver,
+        core: Core {
+            id,
+            name,
+            owner,
+            phase: Phase::Open,
+            links: BTreeSet::from([owner]),
+            monitors: BTreeMap::new(),
+            data: atom!("undefined").into(),
+            input: 0,
+            output: 0,
+            os_pid: None,
+            parallelism,
+            timer: None,
+            is_busy: false,
+            waiting: VecDeque::new(),
+            confirms_close: false,
+        },
+    };
+    let shared = table::insert(create).ok_or(atom!("system_limit"))?;
+    let mut state = shared.lock();
+    let started = state.call(None, |driver, io| driver.start(io));
+    if started.is_err() || !signal::link(state.core.id.into(), owner) {
+        state.core.links.clear();
+        state.core.exit(atom!("noproc").into());
+    }
+    state.settle(None);
+    started.map(|()| state.core.id).map_err(errno_atom)
+}
+
+/// Runs `action` on a port that processes can see, and then what has to follow from it.
+#[inline]
+pub fn with<T>(port: Port, cx: Option<&Cx>, action: impl FnOnce(&mut State) -> T) -> Option<T> {
+    let shared = table::get(port)?;
+    let mut state = shared.lock();
+    let result = state.core.is_open().then(|| action(&mut state))?;
+    state.settle(cx);
+    Some(result)
+}
+
+/// Gives the driver an event, unless the port has closed.
+#[inline]
+pub fn notify(port: Port, event: impl FnOnce(&mut dyn Driver, &mut Io)) {
+    let Some(shared) = table::get(port) else { return };
+    let mut state = shared.lock();
+    if !matches!(state.core.phase, Phase::Closed) {
+        state.call(None, event);
+        state.settle(None);
+    }
+}
+
+/// Writes out what all ports hold, for as long as that takes. The poller may have stopped.
+pub fn flush_all() {
+    let writable = Readiness { readable: false, writable: true, hung_up: false };
+    let has_output = |&port: &Port| {
+        let mut has_output = false;
+        notify(port, |driver, io| {
+            if driver.wants_to_flush() {
+                driver.ready(io, Channel::Output, writable);
+                has_output = driver.wants_to_flush() || !io.core.waiting.is_empty();
+            }
+        });
+        has_output
+    };
+    let mut ports = table::all();
+    loop {
+        ports.retain(has_output);
+        if ports.is_empty() {
+            return;
+        }
+        std::thread::sleep(Duration::from_micros(200));
+    }
+}
+
+impl State {
+    #[inline]
+    pub fn call<T>(
+        &mut self,
+        cx: Option<&Cx>,
+        action: impl FnOnce(&mut dyn Driver, &mut Io) -> T,
+    ) -> T {
+        let caller = cx.map_or(self.core.owner, Cx::pid);
+        action(&mut *self.driver, &mut Io { core: &mut self.core, cx, caller })
+    }
+
+    #[inline]
+    pub fn command(&mut self, cx: Option<&Cx>, from: Pid, data: ByteQueue) {
+        self.core.output += data.len() as u64;
+        TRAFFIC[1].fetch_add(data.len() as u64, Relaxed);
+        self.driver.command(&mut Io { core: &mut self.core, cx, caller: from }, data);
+    }
+
+    #[inline]
+    fn settle(&mut self, cx: Option<&Cx>) {
+        if !self.core.is_open() || !self.core.waiting.is_empty() {
+            self.catch_up(cx);
+        }
+    }
+
+    fn catch_up(&mut self, cx: Option<&Cx>) {
+        while self.core.is_open()
+            && !self.core.is_busy
+            && let Some(Command { from, data, reply }) = self.core.waiting.pop_front()
+        {
+            if reply.is_none() || beamc_vm::is_alive(from) {
+                self.command(cx, from, data);
+            }
+            reply.inspect(|&reply| beamc_vm::send_owned(from, OwnedTerm::make((reply, true))));
+        }
+        if self.core.is_open() {
+            return;
+        }
+        let reason = match std::mem::replace(&mut self.core.phase, Phase::Flushing) {
+            Phase::Exiting(reason) => Some(reason),
+            _ => None,
+        };
+        let is_killed = reason.as_ref().is_some_and(|reason| reason.term() == atom!("killed"));
+        if reason.is_some() {
+            self.release_name_and_senders(cx);
+        }
+        // Whoever hears of the exit can count on the descriptors being closed, if they can be.
+        if is_killed || !self.driver.wants_to_flush() {
+            self.close(cx);
+        }
+        if let Some(reason) = reason {
+            for (id, pid) in std::mem::take(&mut self.core.monitors) {
+                signal::down(pid, id, reason.term());
+            }
+            for pid in std::mem::take(&mut self.core.links) {
+                signal::exit(self.core.id.into(), pid, reason.term(), ExitKind::Link);
+            }
+        }
+    }
+
+    fn release_name_and_senders(&mut self, cx: Option<&Cx>) {
+        names::release_port(self.core.id);
+        for Command { from, data, reply } in std::mem::take(&mut self.core.waiting) {
+            match reply {
+                Some(reply) => {
+                    beamc_vm::send_owned(from, OwnedTerm::make((reply, atom!("badarg"))))
+                }
+                // A message was sent before whatever closed the port.
+                None => self.command(cx, from, data),
+            }
+        }
+    }
+
+    fn close(&mut self, cx: Option<&Cx>) {
+        self.call(cx, |driver, io| driver.close(io));
+        self.core.phase = Phase::Closed;
+        table::remove(self.core.id);
+        if self.core.timer.is_some() {
+            reactor::get().move_timer(self.core.id, self.core.timer.take(), None);
+        }
+        if self.core.confirms_close {
+            self.call(cx, |_, io| io.tell(io.owner(), (io.id(), atom!("closed"))));
+        }
+    }
+}
