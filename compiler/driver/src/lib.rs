@@ -1,14 +1,16 @@
 //! Turns a program's modules and files into an executable.
 //!
-//! The steps: read what each module names and number the atoms ([`world`]), decide what each module
-//! may assume of the others ([`view`]), compile those that the cache lacks ([`compile`]), compress
-//! the files ([`files`]), write the image and link.
+//! The steps: read what each module names and number the atoms (`world`), decide what each module
+//! may assume of the others (`view`), compile those that the cache lacks (`compile`), compress
+//! the files (`files`), write the image and link.
 
 mod compile;
 mod error;
 mod files;
 mod parallel;
 mod program;
+#[cfg(test)]
+mod tests;
 mod view;
 mod world;
 
@@ -31,7 +33,7 @@ pub fn build(
     progress: &(dyn Fn(Progress<'_>) + Sync),
 ) -> Result<Report, Error> {
     let runtime = RuntimePack::find(program.target)?;
-    let world = World::new(program, &runtime)?;
+    let world = World::new(program, runtime.atoms())?;
     let (mut objects, compiled) = compile::all(&world, cache, progress)?;
 
     let files: Vec<File<'_>> = program
@@ -71,7 +73,7 @@ pub fn build(
 
 /// Shows the named modules as they would be compiled for this program, one text for each.
 pub fn emit(program: &Program<'_>, stage: Stage, modules: &[String]) -> Result<Vec<String>, Error> {
-    let world = World::new(program, &RuntimePack::find(program.target)?)?;
+    let world = World::new(program, RuntimePack::find(program.target)?.atoms())?;
     let show = |name: &String| {
         let member = world.member(name).ok_or_else(|| Error::NoSuchModule(name.clone()))?;
         compile::show(&world, member, stage)

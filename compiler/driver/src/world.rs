@@ -35,7 +35,10 @@ pub struct Member<'a> {
 }
 
 impl<'a> World<'a> {
-    pub fn new(program: &'a Program<'a>, runtime: &RuntimePack) -> Result<World<'a>, Error> {
+    pub fn new(
+        program: &'a Program<'a>,
+        runtime_atoms: &BTreeSet<String>,
+    ) -> Result<World<'a>, Error> {
         static ONLY_WORLD: Mutex<()> = Mutex::new(());
         let _only_world = ONLY_WORLD.lock().unwrap_or_else(PoisonError::into_inner);
 
@@ -56,7 +59,7 @@ impl<'a> World<'a> {
         let of_modules =
             members.iter().flat_map(|member| &member.summary.atoms).map(String::as_str);
         let atoms = Atoms::install(
-            runtime.atoms().iter().map(String::as_str),
+            runtime_atoms.iter().map(String::as_str),
             compiler_atoms().chain(of_modules),
         )?;
         Ok(World { members, by_name, atoms, target: program.target, _only_world })
