@@ -29,6 +29,7 @@ mod phash;
 mod print;
 mod relocatable;
 mod rope;
+mod sharing;
 mod symbols;
 mod term;
 mod trace;

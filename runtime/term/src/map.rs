@@ -120,6 +120,14 @@ impl<'h> Map<'h> {
         Shape::Flat(Flat { keys: fields[0].as_tuple().expect("keys are a tuple"), fields })
     }
 
+    /// The tuple of keys, which flat maps share, if there are at most 32.
+    pub fn key_tuple(self) -> Option<Term<'h>> {
+        match self.shape() {
+            Shape::Flat(flat) => Some(flat.fields[0]),
+            Shape::Trie(_) => None,
+        }
+    }
+
     /// The sorted keys and the values, if there are at most 32.
     #[inline]
     pub fn as_flat(self) -> Option<(&'h [Term<'h>], &'h [Term<'h>])> {

@@ -5,10 +5,12 @@ use smallvec::SmallVec;
 
 use super::Writer;
 use crate::number::{self, Integer};
-use crate::{Atom, Heap, Term, atom};
+use crate::{Atom, Bits, Heap, Term, atom};
 
-/// No bitstring can be this long, as bit addresses would not fit a small integer.
-const TOO_MANY_BITS: usize = 1 << 52;
+impl Bits<'_> {
+    /// No bitstring has this many bits, which is more than an address space holds.
+    pub const TOO_MANY: usize = 1 << 52;
+}
 
 /// What is wrong with a segment, as `erl_erts_errors:format_bs_fail/2` knows it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,7 +78,7 @@ pub fn build<'h>(heap: &'h Heap, segments: &[[Term<'h>; 3]]) -> Result<Term<'h>,
     let mut total = 0;
     for field in fields() {
         match field.bits().filter(|&bits| field.has_valid_value(bits)) {
-            Some(bits) if total + bits < TOO_MANY_BITS => total += bits,
+            Some(bits) if total + bits < Bits::TOO_MANY => total += bits,
             _ => return Err(first_error(segments)),
         }
     }
@@ -101,8 +103,8 @@ fn first_error<'h>(segments: &[[Term<'h>; 3]]) -> BuildError<'h> {
     let fields = || segments.iter().map(Field::new);
     let mut total = 0;
     let bad_size = fields().find_map(|field| {
-        total += field.bits().unwrap_or(TOO_MANY_BITS);
-        (total >= TOO_MANY_BITS).then(|| field.size_error())
+        total += field.bits().unwrap_or(Bits::TOO_MANY);
+        (total >= Bits::TOO_MANY).then(|| field.size_error())
     });
     let bad_value = || {
         fields().find_map(|field| {
@@ -131,7 +133,7 @@ impl<'h> Field<'h> {
         char::from_u32(self.value.as_small()?.try_into().ok()?)
     }
 
-    /// The size, which is less than [`TOO_MANY_BITS`].
+    /// The size, which is less than [`Bits::TOO_MANY`].
     #[inline(always)]
     fn bits(self) -> Option<usize> {
         match self.segment.kind {
@@ -141,7 +143,7 @@ impl<'h> Field<'h> {
             SegmentKind::Utf32 => Some(32),
             _ => (self.size.as_small()? as usize)
                 .checked_mul(self.segment.unit.into())
-                .filter(|&bits| bits < TOO_MANY_BITS),
+                .filter(|&bits| bits < Bits::TOO_MANY),
         }
     }
 

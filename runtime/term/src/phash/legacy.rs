@@ -81,10 +81,14 @@ pub fn phash(term: Term<'_>) -> u32 {
 fn feed<'h>(hash: &mut Polynomial, term: Term<'h>, pending: &mut Vec<Work<'h>>) {
     let in_order = |terms: &'h [Term<'h>]| terms.iter().rev().copied().map(Work::Term);
     match term.view() {
-        View::Cons(..) => return pending.push(Work::Tail(term)),
+        View::Cons(..) => {
+            pending.push(Work::Tail(term));
+            hash
+        }
         View::Tuple(elements) => {
             pending.push(Work::Step(TUPLE, elements.len() as u32));
-            return pending.extend(in_order(elements));
+            pending.extend(in_order(elements));
+            hash
         }
         View::Nil => hash.step(POSITIVE, 1),
         View::Atom(atom) => hash.step(TEXT, atom_hash(atom)),
