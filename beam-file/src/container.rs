@@ -35,6 +35,10 @@ impl<'a> Container<'a> {
             return Err(Error::NotBeam);
         }
         let chunks = index(&bytes).map_err(Error::in_chunk("FOR1"))?;
+        // OTP 20 replaced this table of Latin-1 atoms.
+        if chunks.iter().any(|(name, _)| name == b"Atom") {
+            return Err(Error::TooOld { opcode: None });
+        }
         Ok(Container { bytes, chunks })
     }
 

@@ -11,9 +11,9 @@ pub enum Error {
         problem: Problem,
     },
     BadLiteral(beamc_etf::Error),
-    /// The module uses an instruction that OTP 28 no longer has.
+    /// The module uses an instruction or a file format that OTP 28 no longer has.
     TooOld {
-        opcode: u8,
+        opcode: Option<u8>,
     },
     /// The module uses an instruction from after OTP 28.
     TooNew {
@@ -39,7 +39,10 @@ impl fmt::Display for Error {
                 write!(f, "damaged .beam file: {problem} in the {chunk} chunk")
             }
             Error::BadLiteral(error) => write!(f, "unreadable literal: {error}"),
-            Error::TooOld { opcode } => {
+            Error::TooOld { opcode: None } => {
+                write!(f, "compiled by an OTP that is too old; recompile it with OTP 28")
+            }
+            Error::TooOld { opcode: Some(opcode) } => {
                 write!(
                     f,
                     "compiled by an OTP that is too old (opcode {opcode} is obsolete); recompile it with OTP 28"

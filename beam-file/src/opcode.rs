@@ -11,7 +11,7 @@ macro_rules! opcodes {
         pub fn arity(opcode: u8) -> Result<u8, Error> {
             match opcode {
                 $($number => Ok($arity),)*
-                ..=HIGHEST => Err(Error::TooOld { opcode }),
+                ..=HIGHEST => Err(Error::TooOld { opcode: Some(opcode) }),
                 _ => Err(Error::TooNew { opcode: opcode.into() }),
             }
         }

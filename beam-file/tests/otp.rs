@@ -100,5 +100,5 @@ fn code_from_other_releases_says_so() {
         Module::parse(&changed).unwrap_err()
     };
     assert_eq!(with_byte(11, 190), Error::TooNew { opcode: 190 });
-    assert_eq!(with_byte(20, 103), Error::TooOld { opcode: 103 });
+    assert_eq!(with_byte(20, 103), Error::TooOld { opcode: Some(103) });
 }
