@@ -48,7 +48,7 @@ pub mod family {
     pub const LOCAL: u8 = 5;
 }
 
-/// The bits of `inet:getstatus/1`.
+/// The bits of `prim_inet:getstatus/1`.
 pub mod status {
     pub const OPEN: u32 = 0x01;
     pub const CONNECTED: u32 = 0x04;
