@@ -10,6 +10,8 @@ mod node;
 mod programs;
 mod projects;
 mod releases;
+mod system;
+mod terminal;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -34,6 +36,8 @@ fn main() -> Result<std::process::ExitCode> {
         command_line::trials(),
         releases::trials(),
         guides::trials(),
+        system::trials(),
+        terminal::trials(),
     ];
     let trials = trials.into_iter().flatten().collect();
     Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code())
