@@ -4,8 +4,6 @@ mod chroot;
 mod command_line;
 mod directives;
 mod guides;
-#[path = "../conformance/src/network.rs"]
-mod network;
 mod node;
 mod programs;
 mod projects;
@@ -28,7 +26,7 @@ const LIMIT: Duration = Duration::from_secs(60);
 
 fn main() -> Result<std::process::ExitCode> {
     // Nodes listen and look for epmd, and must meet only each other.
-    network::keep_to_loopback()?;
+    beamc_tests::network::keep_to_loopback()?;
     let trials = [
         programs::trials()?,
         node::trials(),

@@ -1,6 +1,8 @@
 //! Running beamc, the stock VM and executables, for the tests, the benchmarks and the conformance
 //! runner. Every program is found on `PATH`, which `./x` sets.
 
+pub mod network;
+
 use std::fs::File;
 use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};

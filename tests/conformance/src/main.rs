@@ -1,6 +1,5 @@
 //! Runs suites in the style of Common Test on the stock VM and on beamc, and prints the differences.
 
-mod network;
 mod report;
 mod usage;
 mod vm;
@@ -85,7 +84,8 @@ struct Runner {
 
 fn main() -> Result<ExitCode> {
     let mut options = Options::parse();
-    network::keep_to_loopback().context("cannot make a network namespace with only loopback")?;
+    beamc_tests::network::keep_to_loopback()
+        .context("cannot make a network namespace with only loopback")?;
     options.directory = options.directory.canonicalize().context("cannot open the suites")?;
     let runner = Runner { options, scratch: tempfile::tempdir()? };
     erlc(&in_repository("tests/conformance"), DRIVER, runner.scratch.path())?;

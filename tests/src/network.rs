@@ -1,4 +1,4 @@
-//! A network namespace with only loopback, since cases may dial any host.
+//! A network namespace with only loopback, since tests start servers and may dial any host.
 #![allow(unsafe_code)]
 
 use std::io;
