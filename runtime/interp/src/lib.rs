@@ -1,1 +1,19 @@
-//! Runs modules that arrive at run time.
+//! The interpreter, for modules that arrive at run time.
+//!
+//! [`Module::new`] translates a .beam file into instructions that need no more decoding (`op`), and
+//! `run` executes them on the registers and frames of `machine`. Entries lead here like to any
+//! native, so compiled and interpreted code call each other freely.
+
+mod constants;
+mod join;
+mod machine;
+mod mark;
+mod matching;
+mod module;
+mod natives;
+mod op;
+mod run;
+mod translate;
+mod translate_bits;
+
+pub use module::{LoadError, Module, memory};

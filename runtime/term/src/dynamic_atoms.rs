@@ -9,8 +9,10 @@ use beamc_abi::atom::preferred_number;
 const FIRST_SEGMENT: usize = 256;
 const LEVELS: usize = 24;
 
+type Segment = Box<[OnceLock<Box<str>>]>;
+
 /// Segment `n` has room for `FIRST_SEGMENT << n` names.
-static NAMES: [OnceLock<Box<[OnceLock<Box<str>>]>>; LEVELS] = [const { OnceLock::new() }; LEVELS];
+static NAMES: [OnceLock<Segment>; LEVELS] = [const { OnceLock::new() }; LEVELS];
 /// Hash tables of indices plus one, each twice the size of the last. Only `LEVEL` is complete;
 /// earlier ones stay for readers that are still in them.
 static INDICES: [OnceLock<Box<[AtomicU32]>>; LEVELS] = [const { OnceLock::new() }; LEVELS];

@@ -1,9 +1,9 @@
 //! How an interpreter runs among compiled code.
 //!
-//! It is entered as a native, through [`enter`], and keeps its frames on the root stack from its
-//! `arguments` upward. To call, wait, poll or raise, it sets the end of its frames
-//! ([`crate::Cx::set_frames_end`]), makes the request as any native does, and returns it through
-//! [`crate::Cx::come_back`]. The value, or any exception, then arrives at [`Interpreter::resume`].
+//! It is entered as a native, and keeps its frames on the root stack from its `arguments` upward.
+//! To call, wait, poll or raise, it puts the operands after its frames and returns a request that
+//! counts their words at [`FRAME_WORDS_SHIFT`]. The value, or any exception, then arrives at
+//! [`Interpreter::resume`].
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering;
@@ -13,7 +13,8 @@ use beamc_abi::context::{Context, NativeResult};
 use crate::machine::switch::RESUME_INTERPRETER;
 use crate::trace::Location;
 
-pub use crate::native::export::{Arguments, enter};
+pub use crate::machine::switch::FRAME_WORDS_SHIFT;
+pub use crate::machine::switch::code::CALL;
 
 /// A native whose arguments are the `words` words of frames that it kept, which may have moved.
 /// The result follows them. If that is `NONE`, the class, reason and raw trace come next.

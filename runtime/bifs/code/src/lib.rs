@@ -1,1 +1,10 @@
-//! Native functions that load, inspect and purge code.
+//! Native functions that load, inspect and purge code, and the record of what is loaded.
+
+mod funs;
+mod info;
+mod loading;
+mod purging;
+mod table;
+mod version;
+
+pub use purging::check_process_code;

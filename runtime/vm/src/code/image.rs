@@ -1,9 +1,11 @@
 //! The data that the build has put in the executable.
 #![allow(unsafe_code)]
 
-use std::sync::OnceLock;
+use std::collections::HashMap;
+use std::sync::{LazyLock, OnceLock};
 
-use beamc_abi::image::{Array, CompiledModule, Entry, Image, LinkedModule};
+use beamc_abi::image::{Array, Binding, CompiledModule, Entry, Image, LinkedModule};
+use beamc_term::Atom;
 
 static IMAGE: OnceLock<&'static Image> = OnceLock::new();
 
@@ -32,6 +34,18 @@ pub fn elements<T>(array: &Array<T>) -> &'static [T] {
 #[inline]
 pub fn modules() -> &'static [LinkedModule] {
     elements(&get().modules)
+}
+
+pub fn module_named(name: Atom) -> Option<&'static LinkedModule> {
+    static BY_NAME: LazyLock<HashMap<u32, &LinkedModule>> =
+        LazyLock::new(|| modules().iter().map(|module| (module.name, module)).collect());
+    BY_NAME.get(&name.number()).copied()
+}
+
+#[inline]
+pub fn bound_entry(binding: &Binding) -> &'static Entry {
+    // SAFETY: as in `elements`.
+    unsafe { &*(binding.entry.address as *const Entry) }
 }
 
 #[inline]

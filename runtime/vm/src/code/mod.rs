@@ -4,6 +4,7 @@
 //! Which modules are loaded is the business of whoever redirects the entries.
 #![allow(unsafe_code)]
 
+mod funs;
 pub mod image;
 
 use std::marker::PhantomData;
@@ -20,6 +21,7 @@ use crate::native::export::enter;
 use crate::{Bif, Class, Cx};
 
 pub use crate::machine::switch::call_native_address;
+pub use funs::{FunKey, Funs, local_fun};
 
 pub const MAX_ARITY: usize = 255;
 
@@ -47,26 +49,29 @@ pub fn export_or_stub(module: Atom, function: Atom, arity: u8) -> &'static Entry
 #[cold]
 fn add_export(module: Atom, function: Atom, arity: u8) -> &'static Entry {
     let hash = export_hash(module.number(), function.number(), arity.into());
-    let make = || {
-        let entry = leak_as_literal(Entry {
-            code: AtomicU64::new(call_native_address()),
-            native: AtomicU64::new(undefined_address()),
-            data: AtomicU64::new(0),
-            fun: [header(kind::FUN, 1, u32::from(arity) | FUN_EXTERNAL), 0],
-            checksum: Address { address: 0, of: PhantomData },
-            module: module.number(),
-            function: function.number(),
-            arity,
-            captured: 0,
-            flags: 0,
-            index: 0,
-            old_unique: 0,
-        });
-        let entry = entry.unwrap_or_else(|_| crate::halt::crash("no room for another export"));
-        entry.fun[1] = std::ptr::from_ref(entry) as u64;
-        &*entry
-    };
+    let make = || &*new_entry(module, function, arity, FUN_EXTERNAL);
     LATER_EXPORTS.get_or_insert(hash as u64, |entry| is_named(entry, module, function, arity), make)
+}
+
+/// An undefined entry, whose own fun has `fun_flags` in its header.
+fn new_entry(module: Atom, function: Atom, arity: u8, fun_flags: u32) -> &'static mut Entry {
+    let entry = leak_as_literal(Entry {
+        code: AtomicU64::new(call_native_address()),
+        native: AtomicU64::new(undefined_address()),
+        data: AtomicU64::new(0),
+        fun: [header(kind::FUN, 1, u32::from(arity) | fun_flags), 0],
+        checksum: Address { address: 0, of: PhantomData },
+        module: module.number(),
+        function: function.number(),
+        arity,
+        captured: 0,
+        flags: 0,
+        index: 0,
+        old_unique: 0,
+    });
+    let entry = entry.unwrap_or_else(|_| crate::halt::crash("no room for another function"));
+    entry.fun[1] = std::ptr::from_ref(entry) as u64;
+    entry
 }
 
 /// Every export's entry, defined or not.
@@ -86,6 +91,11 @@ pub fn fun_of(entry: &'static Entry) -> Term<'static> {
 pub fn is_defined(entry: &Entry) -> bool {
     entry.code.load(Acquire) != call_native_address()
         || entry.native.load(Acquire) != undefined_address()
+}
+
+/// Whether the entry stands for a native function of OTP that this runtime lacks.
+pub fn is_unwritten(entry: &Entry) -> bool {
+    entry.native.load(Acquire) == beamc_unwritten as Native as usize as u64
 }
 
 /// # Safety
@@ -135,12 +145,17 @@ unsafe extern "C" fn beamc_undefined(
 
 fn call_error_handler<'p>(cx: &Cx<'p>, arguments: Term<'p>) -> Bif<Term<'p>> {
     let callee = cx.callee();
-    if !callee.is_external() {
+    let (handler, missing) = if callee.is_external() {
+        (atom!("undefined_function"), callee.function().term())
+    } else if export(callee.module(), atom!("module_info"), 0).is_some_and(is_defined) {
+        // The module is loaded, and is not the version that has the fun.
         return Err(cx.raise(Class::Error, (atom!("badfun"), cx.process().callee())));
-    }
-    match export(cx.process().error_handler(), atom!("undefined_function"), 3) {
+    } else {
+        (atom!("undefined_lambda"), cx.process().callee())
+    };
+    match export(cx.process().error_handler(), handler, 3) {
         Some(handler) if is_defined(handler) => {
-            let call = [callee.module().term(), callee.function().term(), arguments];
+            let call = [callee.module().term(), missing, arguments];
             Err(cx.call_fun(fun_of(handler), &call))
         }
         _ => Err(cx.error(atom!("undef"))),

@@ -4,14 +4,14 @@
 
 use std::sync::atomic::Ordering;
 
-use beamc_abi::context::Request;
 use beamc_abi::term::NIL;
 use beamc_term::{Atom, Fun, Reference, Term, ToTerm, atom};
 
 use super::{Cx, Stop};
 use crate::code::{self, MAX_ARITY};
 use crate::exception::Class;
-use crate::machine::switch::{FRAME_WORDS_SHIFT, code as request};
+use crate::machine::switch::code as request;
+use crate::machine::walk::Walk;
 use crate::process::Collection;
 use crate::trace::{self, Location};
 
@@ -90,6 +90,12 @@ impl<'p> Cx<'p> {
         unsafe { trace::locations(self.process, None, depth) }
     }
 
+    /// As [`crate::Stopped::catch_level`].
+    pub fn catch_level(&self) -> usize {
+        // SAFETY: as in `locations`.
+        unsafe { Walk::new(&self.process.context) }.filter(|(call, _)| call.catches()).count()
+    }
+
     /// The fun or export through which the native was called.
     #[inline]
     pub fn callee(&self) -> Fun<'p> {
@@ -118,49 +124,6 @@ impl<'p> Cx<'p> {
         }
         context.target.set(target);
         context.request.set((arguments.len() as u64) << 8 | u64::from(code));
-        Stop::RECORDED
-    }
-}
-
-/// For the interpreter: see [`crate::interpreter`].
-impl<'p> Cx<'p> {
-    /// Makes a request as compiled code would. For [`Request::Poll`], use [`Request::Yield`].
-    pub fn request(&self, request: Request, operands: &[Term<'p>]) -> Stop {
-        assert!(request != Request::Poll);
-        self.ask(request as u8, 0, operands)
-    }
-
-    /// Stands for whatever a native has asked for, after a direct call of it gave no value.
-    pub fn forward(&self) -> Stop {
-        Stop::RECORDED
-    }
-
-    #[inline]
-    pub fn is_poll_due(&self) -> bool {
-        self.process.context.reductions.get() > self.heap.cursor.poll_at.get()
-    }
-
-    /// Says where the arguments of the next request go.
-    ///
-    /// # Safety
-    ///
-    /// `end` must be the end of the frames that the native keeps, or its own `arguments`.
-    #[inline]
-    pub unsafe fn set_frames_end(&self, end: *mut u64) {
-        self.process.context.roots.set(end as u64);
-    }
-
-    /// Has the outcome of `stop` come back to the interpreter's `resume`.
-    ///
-    /// # Safety
-    ///
-    /// The `words` words from the native's `arguments` on must be roots, at least one, and `stop`
-    /// must have been made with the end of the frames set just after them.
-    #[inline]
-    pub unsafe fn come_back(&self, words: usize, stop: Stop) -> Stop {
-        self.record(stop);
-        let request = &self.process.context.request;
-        request.set(u64::from(request.get() as u32) | (words as u64) << FRAME_WORDS_SHIFT);
         Stop::RECORDED
     }
 }

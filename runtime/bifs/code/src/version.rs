@@ -1,0 +1,251 @@
+//! One version of a module, compiled or interpreted, and the entries that lead into it.
+#![allow(unsafe_code)]
+
+use std::collections::HashSet;
+use std::sync::{Arc, OnceLock};
+
+use beamc_abi::image::{Binding, ENTRY_BIF, Entry, LinkedModule, MODULE_SEALED};
+use beamc_beam_file::{self as beam, Container, FunctionIndex, Summary};
+use beamc_term::{Atom, atom};
+use beamc_vm::Stopped;
+use beamc_vm::code::{self, FunKey, image};
+
+pub struct Version {
+    pub name: Atom,
+    pub md5: [u8; 16],
+    code: Code,
+    /// A compiled module reads this from its embedded file when it is first asked.
+    info: OnceLock<Info>,
+}
+
+enum Code {
+    Compiled(&'static LinkedModule),
+    Interpreted { module: Arc<beamc_interp::Module>, on_load: Option<FunctionIndex> },
+}
+
+/// What `module_info` tells that the code does not.
+pub struct Info {
+    pub exports: Vec<(Atom, u8)>,
+    /// In the external format, or empty.
+    pub attributes: Vec<u8>,
+    pub compile: Vec<u8>,
+}
+
+/// Where an entry is to lead.
+#[derive(Clone, Copy)]
+enum Target {
+    Address(u64),
+    Function(FunctionIndex),
+}
+
+type Bindings = Vec<(&'static Entry, Target)>;
+
+fn compiled_bindings(bindings: &[Binding]) -> Bindings {
+    bindings
+        .iter()
+        .map(|binding| (image::bound_entry(binding), Target::Address(binding.code)))
+        .collect()
+}
+
+fn interpreted_bindings(bindings: &[(&'static Entry, FunctionIndex)]) -> Bindings {
+    bindings.iter().map(|&(entry, function)| (entry, Target::Function(function))).collect()
+}
+
+fn embedded_file(linked: &LinkedModule) -> Option<impl AsRef<[u8]>> {
+    beamc_sys::fs::embedded_contents(linked.file as usize).ok()
+}
+
+pub fn is_sealed(name: Atom) -> bool {
+    image::module_named(name).is_some_and(|linked| linked.flags & MODULE_SEALED != 0)
+}
+
+impl Info {
+    fn read(file: &Container<'_>) -> Result<Info, String> {
+        let summary = Summary::from_container(file).map_err(|error| error.to_string())?;
+        let exports = summary.exports.iter().rev().map(|&(name, arity)| {
+            Atom::intern(summary.atom(name))
+                .map(|name| (name, arity))
+                .map_err(|error| error.to_string())
+        });
+        let chunk = |name| file.chunk(name).unwrap_or_default().to_vec();
+        Ok(Info {
+            exports: exports.collect::<Result<_, _>>()?,
+            attributes: chunk("Attr"),
+            compile: chunk("CInf"),
+        })
+    }
+}
+
+/// Whether the executable has machine code for this very file. The MD5 leaves out line numbers.
+fn is_compiled_from(linked: &LinkedModule, file: &Container<'_>, md5: [u8; 16]) -> bool {
+    let has_same_lines =
+        |own: &[u8]| Container::open(own).is_ok_and(|own| own.chunk("Line") == file.chunk("Line"));
+    image::compiled(linked).md5 == md5
+        && (linked.flags & MODULE_SEALED != 0
+            || embedded_file(linked).is_none_or(|own| has_same_lines(own.as_ref())))
+}
+
+impl Version {
+    pub fn linked(linked: &'static LinkedModule) -> Version {
+        let (name, md5) = (Atom::from_number(linked.name), image::compiled(linked).md5);
+        Version { name, md5, code: Code::Compiled(linked), info: OnceLock::new() }
+    }
+
+    /// The error says what is wrong with the file.
+    pub fn prepare(name: Atom, bytes: &[u8]) -> Result<Version, String> {
+        let file = Container::open(bytes).map_err(|error| error.to_string())?;
+        let md5 = file.md5().map_err(|error| error.to_string())?;
+        let code = match image::module_named(name) {
+            Some(linked) if is_compiled_from(linked, &file, md5) => Code::Compiled(linked),
+            _ => {
+                let parsed =
+                    beam::Module::from_container(&file).map_err(|error| error.to_string())?;
+                if parsed.name != name.name() {
+                    return Err(format!("module name in object code is {}", parsed.name));
+                }
+                let module =
+                    beamc_interp::Module::new(&parsed).map_err(|error| error.to_string())?;
+                Code::Interpreted { module, on_load: parsed.on_load }
+            }
+        };
+        Ok(Version { name, md5, code, info: Info::read(&file)?.into() })
+    }
+
+    pub fn is_compiled(&self) -> bool {
+        matches!(self.code, Code::Compiled(_))
+    }
+
+    pub fn info(&self) -> &Info {
+        self.info.get_or_init(|| {
+            let read = |bytes: &[u8]| Info::read(&Container::open(bytes).ok()?).ok();
+            self.embedded_file().and_then(|bytes| read(bytes.as_ref())).unwrap_or_else(|| {
+                let name =
+                    |(entry, _): (&Entry, _)| (Atom::from_number(entry.function), entry.arity);
+                let exports = self.exports().into_iter().map(name).collect();
+                Info { exports, attributes: Vec::new(), compile: Vec::new() }
+            })
+        })
+    }
+
+    fn embedded_file(&self) -> Option<impl AsRef<[u8]>> {
+        let Code::Compiled(linked) = self.code else { return None };
+        embedded_file(linked)
+    }
+
+    /// Local functions too, unless the build left the module's file out.
+    pub fn functions(&self) -> Vec<(Atom, u8)> {
+        if let Code::Interpreted { module, .. } = &self.code {
+            return module.functions.clone();
+        }
+        let file = self.embedded_file().and_then(|bytes| beam::Module::parse(bytes.as_ref()).ok());
+        let Some(file) = file else { return self.info().exports.clone() };
+        let name = |f: &beam::Function| Some((Atom::intern(file.atom(f.name)).ok()?, f.arity));
+        file.functions.iter().filter_map(name).collect()
+    }
+
+    /// The entry of the `on_load` function, which is bound along with the funs.
+    pub fn on_load(&self) -> Option<&'static Entry> {
+        self.on_load_binding().map(|(entry, _)| entry)
+    }
+
+    fn on_load_binding(&self) -> Option<(&'static Entry, Target)> {
+        let target = match self.code {
+            Code::Compiled(linked) => {
+                Target::Address(Some(image::compiled(linked).on_load).filter(|&at| at != 0)?)
+            }
+            Code::Interpreted { on_load, .. } => Target::Function(on_load?),
+        };
+        let key = FunKey {
+            md5: self.md5,
+            index: u32::MAX,
+            old_unique: 0,
+            arity: 0,
+            captured: 0,
+            module: self.name,
+        };
+        Some((code::local_fun(key, Some(atom!("on_load"))), target))
+    }
+
+    fn exports(&self) -> Bindings {
+        let mut exports = match &self.code {
+            Code::Compiled(linked) => {
+                compiled_bindings(image::elements(&image::compiled(linked).exports))
+            }
+            Code::Interpreted { module, .. } => interpreted_bindings(&module.exports),
+        };
+        // The interpreter would take the place of a built-in function's native.
+        exports.retain(|(entry, _)| {
+            entry.flags & ENTRY_BIF == 0 && (entry.flags == 0 || self.is_compiled())
+        });
+        exports
+    }
+
+    fn funs(&self) -> Bindings {
+        let mut funs = match &self.code {
+            Code::Compiled(linked) => {
+                compiled_bindings(image::elements(&image::compiled(linked).funs))
+            }
+            Code::Interpreted { module, .. } => interpreted_bindings(&module.funs),
+        };
+        funs.extend(self.on_load_binding());
+        funs
+    }
+
+    /// The entries of its funs, which every version with the same MD5 shares.
+    pub fn fun_entries(&self) -> impl Iterator<Item = &'static Entry> {
+        self.funs().into_iter().map(|(entry, _)| entry)
+    }
+
+    fn bind(&self, bindings: &Bindings) {
+        for &(entry, target) in bindings {
+            match (target, &self.code) {
+                // SAFETY: the build made this code for this entry.
+                (Target::Address(address), _) => unsafe { code::bind_compiled(entry, address) },
+                (Target::Function(function), Code::Interpreted { module, .. }) => {
+                    module.bind(entry, function)
+                }
+                (Target::Function(_), Code::Compiled(_)) => {
+                    unreachable!("compiled code has addresses")
+                }
+            }
+        }
+    }
+
+    pub fn bind_funs(&self) {
+        self.bind(&self.funs());
+    }
+
+    /// Takes over the exports of `previous`. One that both have is never undefined on the way.
+    pub fn bind_exports(&self, previous: Option<&Version>) {
+        let exports = self.exports();
+        self.bind(&exports);
+        if let Some(previous) = previous {
+            let kept: HashSet<_> =
+                exports.iter().map(|&(entry, _)| std::ptr::from_ref(entry)).collect();
+            let entries = previous.exports().into_iter().map(|(entry, _)| entry);
+            entries
+                .filter(|&entry| !kept.contains(&std::ptr::from_ref(entry)))
+                .for_each(code::unbind);
+        }
+    }
+
+    pub fn unbind_exports(&self) {
+        self.exports().into_iter().for_each(|(entry, _)| code::unbind(entry));
+    }
+
+    pub fn is_run_by(&self, process: &Stopped<'_>) -> bool {
+        match &self.code {
+            Code::Compiled(linked) => process.runs_compiled(linked),
+            Code::Interpreted { module, .. } => module.is_run_by(process),
+        }
+    }
+
+    /// # Safety
+    /// No entry leads into this version, and no process is running it.
+    pub unsafe fn unload(&self) {
+        if let Code::Interpreted { module, .. } = &self.code {
+            // SAFETY: as the caller promises.
+            unsafe { module.unload() };
+        }
+    }
+}

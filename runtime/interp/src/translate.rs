@@ -1,0 +1,535 @@
+//! From a module's BEAM instructions to the interpreter's.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use beamc_abi::context::{Native, Request};
+use beamc_abi::image::{ENTRY_BIF, Entry};
+use beamc_abi::natives::NativeKind;
+use beamc_beam_file::{
+    CallKind, CallTarget, Comparison, Function, Instruction as Beam, Label, Location,
+    MAX_REGISTERS, MatchError, Module, Register, Source, TypeTest, UpdateHint,
+};
+use beamc_term::{Atom, Heap, Term, atom};
+use beamc_vm::code;
+
+use crate::constants::Constants;
+use crate::join::join;
+use crate::natives;
+use crate::op::{DenseCases, Jump, Op, Operand, RecordUpdates, RuntimeCall};
+
+/// Takes results that nothing wants. No module can name it.
+pub const SCRATCH: Operand = Operand::x(MAX_REGISTERS);
+
+/// What the names in a module stand for.
+pub struct Linkage<'h> {
+    pub atoms: Vec<Atom>,
+    pub literals: Vec<Term<'h>>,
+    pub imports: Vec<&'static Entry>,
+    pub lambdas: Vec<&'static Entry>,
+}
+
+/// Instructions from `start` on, up to the next site, are at this place in the source.
+#[derive(Clone, Copy)]
+pub struct Site {
+    pub start: u32,
+    pub function: u32,
+    pub location: Option<Location>,
+}
+
+pub struct Translation {
+    pub ops: Vec<Op>,
+    pub sites: Vec<Site>,
+    /// The index of the first instruction of each function.
+    pub starts: Vec<u32>,
+    pub constants: Constants,
+}
+
+pub struct Translator<'a, 'h> {
+    pub module: &'a Module,
+    pub heap: &'h Heap,
+    linkage: &'a Linkage<'h>,
+    out: Translation,
+    labels: Vec<u32>,
+    /// Something may jump to the instruction at this index, so it cannot join the one before.
+    barrier: usize,
+    site: Site,
+}
+
+/// The constants of the result still point into `heap`.
+pub fn translate<'h>(module: &Module, linkage: &Linkage<'h>, heap: &'h Heap) -> Translation {
+    let mut translator = Translator {
+        module,
+        heap,
+        linkage,
+        out: Translation {
+            ops: vec![],
+            sites: vec![],
+            starts: vec![],
+            constants: Constants::default(),
+        },
+        labels: vec![0; module.label_count as usize],
+        barrier: 0,
+        site: Site { start: 0, function: 0, location: None },
+    };
+    for (function, index) in module.functions.iter().zip(0..) {
+        translator.site = Site { start: 0, function: index, location: None };
+        translator.function(function);
+    }
+    let Translator { mut out, labels, .. } = translator;
+    for (op, index) in out.ops.iter_mut().zip(0..) {
+        op.for_each_jump(|jump| {
+            if *jump != Jump::RAISE {
+                jump.0 = labels[jump.0 as usize] as i32 - index;
+            }
+        });
+    }
+    out.starts = module.functions.iter().map(|function| labels[function.entry.index()]).collect();
+    out
+}
+
+pub fn jump(label: Label) -> Jump {
+    Jump(label.0 as i32)
+}
+
+pub fn failure(label: Option<Label>) -> Jump {
+    label.map_or(Jump::RAISE, jump)
+}
+
+pub fn register(register: Register) -> Operand {
+    match register {
+        Register::X(number) => Operand::x(number),
+        Register::Y(number) => Operand::y(number),
+    }
+}
+
+fn x_registers(count: u8) -> Box<[Operand]> {
+    (0..count.into()).map(Operand::x).collect()
+}
+
+fn names(entry: &Entry) -> (&'static str, &'static str, u8) {
+    (Atom::from_number(entry.module).name(), Atom::from_number(entry.function).name(), entry.arity)
+}
+
+/// Whether the BIF can be called as a plain function.
+fn is_leaf(entry: &Entry) -> bool {
+    static KINDS: LazyLock<HashMap<(&str, &str, u8), NativeKind>> = LazyLock::new(|| {
+        beamc_abi::natives::all().map(|n| ((n.module, n.function, n.arity), n.kind)).collect()
+    });
+    matches!(KINDS.get(&names(entry)), Some(NativeKind::Guard | NativeKind::Leaf))
+}
+
+impl<'h> Translator<'_, 'h> {
+    pub fn emit(&mut self, op: Op) {
+        let ops = &mut self.out.ops;
+        let previous = ops.last().filter(|_| ops.len() > self.barrier);
+        match previous.and_then(|previous| join(previous, &op)) {
+            Some(joined) => *ops.last_mut().expect("it was just joined") = joined,
+            None => ops.push(op),
+        }
+        let site = Site { start: ops.len() as u32 - 1, ..self.site };
+        match self.out.sites.last_mut() {
+            Some(last) if (last.function, last.location) == (site.function, site.location) => {}
+            Some(last) if last.start == site.start => *last = site,
+            _ => self.out.sites.push(site),
+        }
+    }
+
+    pub fn constant(&mut self, term: Term<'h>) -> Operand {
+        self.out.constants.operand(term)
+    }
+
+    fn term(&self, source: Source) -> Option<Term<'h>> {
+        match source {
+            Source::Register(..) => None,
+            Source::Atom(atom) => Some(self.linkage.atoms[atom.index()].term()),
+            Source::Integer(value) => Some(self.heap.integer(value)),
+            Source::Nil => Some(Term::NIL),
+            Source::Literal(literal) => Some(self.linkage.literals[literal.index()]),
+        }
+    }
+
+    fn immediate(&self, source: Source) -> Option<u64> {
+        self.term(source).filter(|term| term.is_immediate()).map(Term::raw)
+    }
+
+    pub fn source(&mut self, source: Source) -> Operand {
+        match source {
+            Source::Register(name, _) => register(name),
+            _ => self.constant(self.term(source).expect("all else is constant")),
+        }
+    }
+
+    fn sources<T: FromIterator<Operand>>(&mut self, sources: &[Source]) -> T {
+        sources.iter().map(|&source| self.source(source)).collect()
+    }
+
+    pub fn runtime(&mut self, native: Native, args: &[Operand], to: Jump, dst: Operand) -> Op {
+        Op::Runtime { to, call: Box::new(RuntimeCall { native, args: args.into() }), dst }
+    }
+
+    fn effect(&mut self, native: Native, args: &[Source]) -> Op {
+        let args: Vec<_> = self.sources(args);
+        self.runtime(native, &args, Jump::RAISE, SCRATCH)
+    }
+
+    fn request(&mut self, request: Request, args: &[Source]) -> Op {
+        Op::Request { request: request as u8, args: self.sources(args) }
+    }
+
+    fn function(&mut self, function: &Function) {
+        let mut code = &function.code[..];
+        while let [first, rest @ ..] = code {
+            code = match (first, rest) {
+                // No opcode stands for a tail call of a fun.
+                (
+                    &Beam::Call { target, arity, kind: CallKind::Body },
+                    [Beam::Deallocate { stack }, Beam::Return, rest @ ..],
+                ) if matches!(target, CallTarget::Fun(..)) => {
+                    self.call(target, arity, Some(*stack));
+                    rest
+                }
+                (&Beam::Deallocate { stack }, [Beam::Return, rest @ ..]) => {
+                    self.emit(Op::Return { drop: stack });
+                    rest
+                }
+                // A new frame is filled with `[]` anyway.
+                (&Beam::Allocate { stack, .. }, [Beam::InitYRegs(_), rest @ ..]) => {
+                    self.emit(Op::Allocate { count: stack });
+                    rest
+                }
+                _ => {
+                    if let Some(op) = self.instruction(first, function) {
+                        self.emit(op);
+                    }
+                    rest
+                }
+            };
+        }
+    }
+
+    fn call(&mut self, target: CallTarget, arity: u8, tail: Option<u16>) {
+        let op = match target {
+            CallTarget::Import(import) => {
+                return self.export(self.linkage.imports[import.index()], tail);
+            }
+            CallTarget::Local(index) => {
+                let function = self.module.function(index);
+                let (module, name) =
+                    (self.linkage.atoms[0], self.linkage.atoms[function.name.index()]);
+                if let Some(bif) = code::export(module, name, arity)
+                    && bif.flags & ENTRY_BIF != 0
+                {
+                    return self.export(bif, tail);
+                }
+                let to = jump(function.entry);
+                tail.map_or(Op::Call { arity, to }, |drop| Op::TailCall { arity, drop, to })
+            }
+            CallTarget::Fun(fun, _) => Op::CallFun { arity, fun: self.source(fun), tail },
+            CallTarget::Apply => Op::Apply { arity, tail },
+        };
+        self.emit(op);
+    }
+
+    /// As on BEAM, a BIF is never a tail call, so that its caller shows in the trace of its error.
+    fn export(&mut self, entry: &'static Entry, tail: Option<u16>) {
+        if entry.flags & ENTRY_BIF == 0
+            || matches!(names(entry), ("erlang", "apply", _) | ("erlang", "hibernate", 3))
+        {
+            return self.emit(Op::CallExport { entry, tail });
+        }
+        self.emit(match is_leaf(entry) {
+            true => Op::CallLeaf { entry },
+            false => Op::CallExport { entry, tail: None },
+        });
+        if let Some(drop) = tail {
+            self.emit(Op::Return { drop });
+        }
+    }
+
+    fn bif(&mut self, entry: &'static Entry, args: &[Source], dst: Operand, to: Jump) -> Op {
+        let args: Vec<_> = self.sources(args);
+        match (names(entry), &args[..]) {
+            (("erlang", "+", _), &[a, b]) => Op::Add { to, a, b, dst },
+            (("erlang", "-", _), &[a, b]) => Op::Subtract { to, a, b, dst },
+            (("erlang", "*", _), &[a, b]) => Op::Multiply { to, a, b, dst },
+            (("erlang", "div", _), &[a, b]) => Op::Quotient { to, a, b, dst },
+            (("erlang", "rem", _), &[a, b]) => Op::Remainder { to, a, b, dst },
+            (("erlang", "band", _), &[a, b]) => Op::And { to, a, b, dst },
+            (("erlang", "bor", _), &[a, b]) => Op::Or { to, a, b, dst },
+            (("erlang", "bxor", _), &[a, b]) => Op::Xor { to, a, b, dst },
+            (("erlang", "bsl", _), &[a, b]) => Op::ShiftLeft { to, a, b, dst },
+            (("erlang", "bsr", _), &[a, b]) => Op::ShiftRight { to, a, b, dst },
+            (("erlang", "element", _), &[a, b]) => Op::Element { to, a, b, dst },
+            _ if is_leaf(entry) => Op::Guard { to, entry, args: Box::new(args), dst },
+            // Only hand-written code can name such a function here.
+            _ => Op::Request {
+                request: Request::RawRaise as u8,
+                args: [atom!("error").term(), atom!("undef").term(), Term::NIL]
+                    .map(|term| self.constant(term))
+                    .into(),
+            },
+        }
+    }
+
+    fn comparison(&mut self, comparison: Comparison, left: Source, right: Source, to: Jump) -> Op {
+        let (a, b) = (self.source(left), self.source(right));
+        match (comparison, self.immediate(right)) {
+            (Comparison::ExactlyEqual, Some(word)) => Op::IsWord { to, src: a, word },
+            (Comparison::ExactlyNotEqual, Some(word)) => Op::IsNotWord { to, src: a, word },
+            (Comparison::ExactlyEqual, _) => Op::IsExact { wanted: true, to, a, b },
+            (Comparison::ExactlyNotEqual, _) => Op::IsExact { wanted: false, to, a, b },
+            (Comparison::Equal, _) => Op::IsEqual { wanted: true, to, a, b },
+            (Comparison::NotEqual, _) => Op::IsEqual { wanted: false, to, a, b },
+            (Comparison::Less, _) => Op::IsLess { to, a, b },
+            (Comparison::GreaterOrEqual, _) => Op::IsNotLess { to, a, b },
+        }
+    }
+
+    fn select(&mut self, src: Operand, cases: &[(Source, Label)], to: Jump) -> Op {
+        let word_case = |&(value, label): &(_, _)| Some((self.immediate(value)?, jump(label)));
+        let Some(mut words) = cases.iter().map(word_case).collect::<Option<Box<[_]>>>() else {
+            let cases = cases.iter().map(|&(value, label)| (self.source(value), jump(label)));
+            return Op::SelectTerm { to, src, cases: cases.collect() };
+        };
+        let small_case = |&(value, label): &(_, _)| Some((self.term(value)?.as_small()?, label));
+        if let Some(smalls) = cases.iter().map(small_case).collect::<Option<Vec<_>>>()
+            && let Some(first) = smalls.iter().map(|case| case.0).min()
+            && let Some(last) = smalls.iter().map(|case| case.0).max()
+            && last - first < 16 * smalls.len() as i64
+        {
+            let mut cases: Box<[Jump]> = vec![to; (last - first + 1) as usize].into();
+            smalls.iter().for_each(|&(value, label)| cases[(value - first) as usize] = jump(label));
+            return Op::SelectDense { to, src, table: Box::new(DenseCases { first, cases }) };
+        }
+        words.sort_by_key(|case| case.0);
+        Op::SelectWord { to, src, cases: words }
+    }
+
+    /// Returns the last instruction, having emitted any that come before it.
+    fn instruction(&mut self, instruction: &Beam, function: &Function) -> Option<Op> {
+        let x0 = Operand::x(0);
+        Some(match *instruction {
+            Beam::Label(label) => {
+                self.barrier = self.out.ops.len();
+                self.labels[label.index()] = self.barrier as u32;
+                return None;
+            }
+            Beam::Line(location) | Beam::Probe(location) => {
+                self.site.location = location;
+                return None;
+            }
+            Beam::OnLoad | Beam::NifStart | Beam::TestHeap { .. } => return None,
+            Beam::FuncInfo => Op::Request {
+                request: Request::FunctionClause as u8,
+                args: x_registers(function.arity),
+            },
+            Beam::Call { target, arity, kind } => {
+                let tail = match kind {
+                    CallKind::Body => None,
+                    CallKind::Tail { deallocate } => Some(deallocate.unwrap_or(0)),
+                };
+                self.call(target, arity, tail);
+                return None;
+            }
+            Beam::Return => Op::Return { drop: 0 },
+            Beam::Bif { import, ref args, dst, fail, .. } => {
+                self.bif(self.linkage.imports[import.index()], args, register(dst), failure(fail))
+            }
+            Beam::Allocate { stack: 0, .. } => return None,
+            Beam::Allocate { stack, .. } => Op::Allocate { count: stack },
+            Beam::Deallocate { stack: count } | Beam::Trim { count, .. } => {
+                Op::Deallocate { count }
+            }
+            Beam::InitYRegs(ref registers) => {
+                let src = self.constant(Term::NIL);
+                registers.iter().for_each(|&y| self.emit(Op::Move { src, dst: register(y) }));
+                return None;
+            }
+            Beam::Move { src, dst } => Op::Move { src: self.source(src), dst: register(dst) },
+            Beam::Swap(a, b) => Op::Swap { a: register(a), b: register(b) },
+            Beam::Jump(label) => Op::Jump { to: jump(label) },
+            Beam::TypeTest { test, src, fail } => {
+                let (to, src) = (jump(fail), self.source(src));
+                match test {
+                    TypeTest::Nil => Op::IsNil { to, src },
+                    TypeTest::NonemptyList => Op::IsCons { to, src },
+                    TypeTest::Integer => Op::IsInteger { to, src },
+                    TypeTest::Tuple => Op::IsTuple { to, src },
+                    _ => Op::IsType { test, to, src },
+                }
+            }
+            Beam::Compare { comparison, left, right, fail } => {
+                self.comparison(comparison, left, right, jump(fail))
+            }
+            Beam::TestArity { src, arity, fail } => {
+                Op::IsTupleOfArity { to: jump(fail), src: self.source(src), arity }
+            }
+            Beam::IsTaggedTuple { src, arity, tag, fail } => {
+                let tag = self.linkage.atoms[tag.index()].term().raw();
+                Op::IsRecord { to: jump(fail), src: self.source(src), arity, tag }
+            }
+            Beam::IsFunctionOfArity { src, arity, fail } => Op::IsFunOfArity {
+                to: jump(fail),
+                src: self.source(src),
+                arity: self.source(arity),
+            },
+            Beam::SelectVal { src, ref cases, default } => {
+                let src = self.source(src);
+                self.select(src, cases, jump(default))
+            }
+            Beam::SelectTupleArity { src, ref cases, default } => {
+                let mut cases: Box<[_]> =
+                    cases.iter().map(|&(n, to)| (n.into(), jump(to))).collect();
+                cases.sort_by_key(|case: &(u64, _)| case.0);
+                Op::SelectArity { to: jump(default), src: self.source(src), cases }
+            }
+            Beam::GetList { src, head, tail } => {
+                let [head, tail] = [head, tail].map(|dst| dst.map_or(SCRATCH, register));
+                Op::GetList { src: self.source(src), head, tail }
+            }
+            Beam::PutList { head, tail, dst } => {
+                Op::PutList { head: self.source(head), tail: self.source(tail), dst: register(dst) }
+            }
+            Beam::GetTupleElement { src, index, dst } => {
+                Op::GetElement { index, src: self.source(src), dst: register(dst) }
+            }
+            Beam::SetTupleElement { tuple, index, value } => {
+                Op::SetElement { index, tuple: self.source(tuple), value: self.source(value) }
+            }
+            Beam::PutTuple { ref items, dst } => match items[..] {
+                [a, b] => Op::PutPair { a: self.source(a), b: self.source(b), dst: register(dst) },
+                _ => Op::PutTuple { items: self.sources(items), dst: register(dst) },
+            },
+            Beam::UpdateRecord { hint, src, ref updates, dst, .. } => {
+                let fields = updates.iter().map(|&(at, value)| (at, self.source(value))).collect();
+                let updates =
+                    Box::new(RecordUpdates { may_reuse: hint == UpdateHint::Reuse, fields });
+                Op::UpdateRecord { src: self.source(src), dst: register(dst), updates }
+            }
+            Beam::MakeFun { lambda, ref captured, dst } => {
+                let entry = self.linkage.lambdas[lambda.index()];
+                Op::MakeFun {
+                    entry,
+                    captured: Box::new(self.sources(captured)),
+                    dst: register(dst),
+                }
+            }
+            Beam::PutMap { exact, src, ref pairs, dst, fail, .. } => {
+                let pairs =
+                    pairs.iter().map(|&(key, value)| [self.source(key), self.source(value)]);
+                let pairs = Box::new(pairs.collect());
+                Op::PutMap {
+                    exact,
+                    to: failure(fail),
+                    src: self.source(src),
+                    dst: register(dst),
+                    pairs,
+                }
+            }
+            Beam::HasMapFields { src, ref keys, fail } => {
+                let pairs = keys.iter().map(|&key| [self.source(key), SCRATCH]).collect();
+                Op::GetMapElements { to: jump(fail), src: self.source(src), pairs }
+            }
+            Beam::GetMapElements { src, ref pairs, fail } => {
+                let pairs =
+                    pairs.iter().map(|&(key, dst)| [self.source(key), register(dst)]).collect();
+                Op::GetMapElements { to: jump(fail), src: self.source(src), pairs }
+            }
+            Beam::FloatLoad { src, dst } | Beam::FloatConvert { src, dst } => {
+                Op::FloatLoad { src: self.source(src), dst: dst.0 }
+            }
+            Beam::FloatStore { src, dst } => Op::FloatStore { src: src.0, dst: register(dst) },
+            Beam::FloatMove { src, dst } => Op::FloatMove { src: src.0, dst: dst.0 },
+            Beam::FloatNegate { src, dst } => Op::FloatNegate { src: src.0, dst: dst.0 },
+            Beam::FloatArithmetic { operator, left, right, dst } => {
+                Op::FloatArithmetic { operator, a: left.0, b: right.0, dst: dst.0 }
+            }
+            Beam::Try { tag, handler } | Beam::Catch { tag, handler } => {
+                let gives_value = matches!(instruction, Beam::Catch { .. });
+                Op::Try { gives_value, to: jump(handler), tag: register(tag) }
+            }
+            Beam::TryEnd { tag } | Beam::TryCase { tag } | Beam::CatchEnd { tag } => {
+                Op::Move { src: self.constant(Term::NIL), dst: register(tag) }
+            }
+            Beam::Raise { trace, reason } => self.request(Request::Reraise, &[reason, trace]),
+            Beam::RawRaise => {
+                Op::Request { request: Request::RawRaise as u8, args: x_registers(3) }
+            }
+            Beam::BuildStacktrace => {
+                self.runtime(natives::build_stacktrace, &[x0], Jump::RAISE, x0)
+            }
+            Beam::MatchError { error, value } => {
+                let request = match error {
+                    MatchError::Badmatch => Request::BadMatch,
+                    MatchError::CaseClause => Request::CaseClause,
+                    MatchError::TryClause => Request::TryClause,
+                    MatchError::Badrecord => Request::BadRecord,
+                };
+                self.request(request, &[value])
+            }
+            Beam::IfEnd => self.request(Request::IfClause, &[]),
+            Beam::Send => Op::CallExport {
+                entry: code::export_or_stub(atom!("erlang"), atom!("send"), 2),
+                tail: None,
+            },
+            Beam::LoopRec { empty, dst } => {
+                self.runtime(natives::receive_peek, &[], jump(empty), register(dst))
+            }
+            Beam::LoopRecEnd(retry) => {
+                let next = self.effect(natives::receive_next, &[]);
+                self.emit(next);
+                Op::Retry { to: jump(retry) }
+            }
+            Beam::RemoveMessage => self.effect(natives::receive_remove, &[]),
+            Beam::Wait(retry) => Op::Wait { to: jump(retry) },
+            Beam::WaitTimeout { retry, timeout } => {
+                let timeout = self.source(timeout);
+                let timer = self.runtime(natives::receive_timer, &[timeout], Jump::RAISE, SCRATCH);
+                self.emit(timer);
+                let expired = self.new_label(self.out.ops.len() + 2);
+                self.emit(Op::IsWord { to: expired, src: SCRATCH, word: Term::FALSE.raw() });
+                Op::Wait { to: jump(retry) }
+            }
+            Beam::Timeout => self.effect(natives::receive_timeout, &[]),
+            Beam::RecvMarkerReserve { dst } => {
+                self.runtime(natives::marker_reserve, &[], Jump::RAISE, register(dst))
+            }
+            Beam::RecvMarkerBind { marker, reference } => {
+                self.effect(natives::marker_bind, &[marker, reference])
+            }
+            Beam::RecvMarkerUse { reference } => self.effect(natives::marker_use, &[reference]),
+            Beam::RecvMarkerClear { reference } => self.effect(natives::marker_clear, &[reference]),
+            Beam::BsStartMatch { src, dst, fail, .. } => {
+                Op::StartMatch { to: failure(fail), src: self.source(src), dst: register(dst) }
+            }
+            Beam::BsMatch { context, ref commands, fail } => {
+                self.match_commands(context, commands, fail)
+            }
+            Beam::BsGet { context, field, flags, dst, fail, .. } => {
+                self.match_field(context, field, flags, dst, fail)
+            }
+            Beam::BsMatchString { context, bits, string, fail } => {
+                self.match_string(context, string, bits, fail)
+            }
+            Beam::BsGetTail { context, dst, .. } => self.match_tail(context, dst),
+            Beam::BsGetPosition { context, dst, .. } => {
+                Op::GetPosition { context: self.source(context), dst: register(dst) }
+            }
+            Beam::BsSetPosition { context, position } => {
+                Op::SetPosition { context: self.source(context), position: self.source(position) }
+            }
+            Beam::BsInitWritable => self.runtime(natives::bits_writable, &[x0], Jump::RAISE, x0),
+            Beam::BsCreateBin { ref segments, dst, fail, .. } => {
+                self.build_bits(segments, dst, fail)
+            }
+        })
+    }
+
+    /// A label for an instruction that is yet to come.
+    fn new_label(&mut self, index: usize) -> Jump {
+        self.barrier = index;
+        self.labels.push(index as u32);
+        Jump(self.labels.len() as i32 - 1)
+    }
+}
