@@ -56,6 +56,24 @@ pub fn report<'p>(process: &'p Process, format: &str, arguments: &[Term<'p>]) {
     crate::send(logger, heap.make(event));
 }
 
+/// Logs a warning that concerns no one process.
+pub fn warn(text: &str) {
+    let Some(logger) = destination() else { return };
+    crate::send_with(logger, |heap| {
+        let origin = [(atom!("emulator"), Term::TRUE), (atom!("tag"), atom!("warning_msg").term())];
+        let time = heap.make(Clock::System.nanoseconds() / 1000);
+        let metadata =
+            map(heap, [(atom!("error_logger"), map(heap, origin)), (atom!("time"), time)]);
+        heap.make((
+            atom!("log"),
+            atom!("warning"),
+            heap.string("~ts~n"),
+            [heap.string(text)],
+            metadata,
+        ))
+    });
+}
+
 fn map<'h, const N: usize>(heap: &'h Heap, pairs: [(Atom, Term<'h>); N]) -> Term<'h> {
     heap.map(pairs.map(|(key, value)| (key.term(), value))).term()
 }

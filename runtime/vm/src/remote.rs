@@ -2,10 +2,10 @@
 
 use std::sync::OnceLock;
 
-use beamc_term::{Atom, Node, Reference, Term, atom};
+use beamc_term::{Atom, Node, OwnedTerm, Reference, Term, atom};
 
 use crate::process::{Alias, Monitor};
-use crate::{Bif, Cx};
+use crate::{Bif, Cx, Process};
 
 static REMOTE: OnceLock<&'static dyn Remote> = OnceLock::new();
 
@@ -75,6 +75,39 @@ pub trait Remote: Sync {
         cx.send_to_self((tag, reference, atom!("process"), target, atom!("noconnection")));
         Ok(reference)
     }
+
+    /// The process has given up a monitor of [`crate::process::Monitored::Remote`].
+    fn demonitor(&self, _: &Process, _id: u64) {}
+
+    fn set_group_leader<'p>(&self, _: &Cx<'p>, _leader: Term<'p>, _of: Term<'p>) -> Bif<()> {
+        Ok(())
+    }
+
+    /// False if the process waits for no such reply from another node.
+    fn abandon_spawn(&self, _: &Process, _id: u64) -> bool {
+        false
+    }
+
+    /// `process_flag({monitor_nodes, Options}, Subscribed)`. `None` if the options are bad.
+    fn monitor_nodes(&self, _: &Process, _options: Term<'_>, _subscribed: bool) -> Option<usize> {
+        None
+    }
+
+    /// The pids of other nodes, and the `{Name, Node}`s, that `process_info` lists.
+    fn relations(&self, _: &Process, _: Relation) -> Vec<OwnedTerm> {
+        Vec::new()
+    }
+
+    /// Called for a process with an extension, before local links and monitors are told.
+    fn exited(&self, _: &Process, _reason: Term<'_>) {}
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Relation {
+    Parent,
+    Links,
+    Monitors,
+    MonitoredBy,
 }
 
 struct Unconnected;

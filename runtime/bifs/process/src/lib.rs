@@ -1,1 +1,22 @@
-//! Native functions for processes, time and the system.
+//! The BIFs about processes, signals, exceptions, timers, time and the system as a whole.
+
+mod calendar;
+mod calls;
+mod dictionary;
+mod flags;
+mod info;
+mod monitors;
+mod names;
+mod node;
+mod options;
+mod processes;
+mod sending;
+mod spawn;
+mod suspend;
+mod system;
+mod time;
+mod timers;
+mod tracing;
+mod unique;
+
+pub use system::{Services, System, install};

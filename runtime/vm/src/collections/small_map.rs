@@ -87,10 +87,6 @@ impl<V> SmallMap<V> {
         Some(value)
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.entries.is_empty()
-    }
-
     pub fn iter(&self) -> impl Iterator<Item = &(u64, V)> {
         self.entries.iter()
     }
@@ -117,6 +113,6 @@ mod tests {
         for key in 0..100 {
             assert_eq!(map.remove(key), (key % 3 != 0).then_some(key * 2));
         }
-        assert!(map.is_empty());
+        assert_eq!(map.iter().count(), 0);
     }
 }

@@ -1,7 +1,7 @@
 //! A process's roots, and when it collects.
 #![allow(unsafe_code)]
 
-use beamc_term::{Collection, LiteralArea, Roots, Term, atom};
+use beamc_term::{Collection, Heap, LiteralArea, Roots, Term, atom};
 
 use super::Process;
 use crate::scheduler;
@@ -25,6 +25,15 @@ impl Process {
         // SAFETY: the modules of `process` pass only words that `roots!` visits, and collecting
         // takes `&mut self`.
         unsafe { Term::from_raw(word) }
+    }
+
+    /// A term of this process on `heap`, which is a copy unless that is the process's own.
+    pub fn share<'p, 'h>(&'p self, term: Term<'p>, heap: &'h Heap) -> Term<'h> {
+        if !std::ptr::eq(heap, &self.heap) {
+            return crate::literals::copy(heap, term);
+        }
+        // SAFETY: the term is on `heap`.
+        unsafe { Term::from_raw(term.raw()) }
     }
 
     /// The fun that is being entered, or an immediate.
@@ -125,9 +134,7 @@ impl Process {
             self.collect(Collection::Compact);
         }
     }
-}
 
-impl Process {
     /// As `process_info(_, garbage_collection_info)`.
     pub fn collection_info(&self) -> [(beamc_term::Atom, usize); 11] {
         let sizes = self.heap.sizes();

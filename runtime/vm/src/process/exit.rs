@@ -34,8 +34,11 @@ impl Process {
             halt::crash(&format!("System process {} terminated: {reason}", pid.term()));
         }
         self.stop_timer();
-        if let Some(mut extras) = self.extras.take() {
-            extras.exit_hooks.drain(..).for_each(|hook| hook());
+        if self.extras.borrow().is_some() {
+            let hooks = std::mem::take(&mut self.extras_mut().exit_hooks);
+            hooks.into_iter().for_each(|hook| hook());
+            crate::remote::get().exited(&self, reason);
+            self.extras.take();
         }
         let late_signals = self.slot.vacate(pid);
         let relations = self.relations.take();

@@ -83,7 +83,7 @@ impl Process {
         }
     }
 
-    pub(crate) fn on_exit(&self, hook: Box<dyn FnOnce() + Send>) {
+    pub fn on_exit(&self, hook: Box<dyn FnOnce() + Send>) {
         self.extras_mut().exit_hooks.push(hook);
     }
 

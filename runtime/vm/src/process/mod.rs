@@ -141,9 +141,13 @@ impl Process {
         self.suspensions.update(|count| count.saturating_sub(1));
     }
 
-    /// Includes the present slice, as far as it is known.
+    pub fn reductions_in_slice(&self) -> u64 {
+        self.slice_charged() as u64
+    }
+
+    /// Includes the present slice.
     pub fn reductions(&self) -> u64 {
-        self.reductions.get() + self.slice_charged() as u64
+        self.reductions.get() + self.reductions_in_slice()
     }
 
     #[inline]

@@ -2,12 +2,12 @@
 
 use std::cell::Cell;
 
-use beamc_term::{OwnedTerm, Term};
+use beamc_term::{Heap, OwnedTerm, Term};
 
 use super::Process;
 use super::mailbox::Message;
-use crate::time;
 use crate::timer::{self, TimerId};
+use crate::{literals, time};
 
 const NO_DEADLINE: u64 = 0;
 const EXPIRED: u64 = 1;
@@ -25,7 +25,7 @@ pub struct ReceiveTimer {
 impl Process {
     /// `message` must be on this process's heap.
     #[inline]
-    pub(crate) fn receive(&self, message: Term<'_>, has_priority: bool) {
+    pub fn receive(&self, message: Term<'_>, has_priority: bool) {
         self.queue(Message::OnHeap(message.raw()), has_priority);
     }
 
@@ -49,10 +49,11 @@ impl Process {
         self.mailbox.borrow().len()
     }
 
-    pub fn messages(&self) -> Vec<Term<'_>> {
+    /// The messages, on `heap`.
+    pub fn messages<'h>(&self, heap: &'h Heap) -> Vec<Term<'h>> {
         let term = |message: &Message| match message {
-            Message::OnHeap(word) => self.root(*word),
-            Message::Apart(owned) => self.heap.copy_owned(owned),
+            Message::OnHeap(word) => self.share(self.root(*word), heap),
+            Message::Apart(owned) => literals::copy(heap, owned.term()),
         };
         self.mailbox.borrow().iter().map(term).collect()
     }

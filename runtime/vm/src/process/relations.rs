@@ -23,6 +23,8 @@ pub enum Monitored {
     NoProcess,
     NoPort,
     TimeOffset,
+    /// On another node. [`remote::Remote`] knows what.
+    Remote,
 }
 
 pub struct Monitor {
@@ -166,7 +168,7 @@ impl Process {
 
     /// Admits one message through an alias. Returns the alias, if it was active.
     #[inline]
-    pub(crate) fn use_alias(&self, id: u64) -> Option<Alias> {
+    pub fn use_alias(&self, id: u64) -> Option<Alias> {
         let alias = self.relations.borrow().handles.get(id)?.alias?;
         match alias.end {
             AliasEnd::Reply => drop(self.unalias(id)),
@@ -192,6 +194,7 @@ impl Process {
                 time::watch_offset(id, by);
                 true
             }
+            Monitored::Remote => true,
             Monitored::NoProcess | Monitored::NoPort => false,
         };
         if !exists {
@@ -213,12 +216,13 @@ impl Process {
     pub(super) fn release_target(&self, id: u64, target: Monitored) {
         match target {
             Monitored::Peer(Peer::Process(pid)) => {
-                drop(signal::deliver(pid, Signal::Demonitor { id }))
+                signal::deliver(pid, Signal::Demonitor { id });
             }
             Monitored::Peer(Peer::Port(port)) => {
-                drop(ports::signal(port, ports::Signal::Demonitor { id }))
+                ports::signal(port, ports::Signal::Demonitor { id });
             }
             Monitored::TimeOffset => time::unwatch_offset(id),
+            Monitored::Remote => remote::get().demonitor(self, id),
             Monitored::NoProcess | Monitored::NoPort => {}
         }
     }
@@ -227,8 +231,9 @@ impl Process {
     pub fn monitors(&self) -> Vec<(Monitored, Option<Atom>)> {
         let relations = self.relations.borrow();
         let monitors = relations.handles.iter().filter_map(|(_, handle)| handle.monitor.as_ref());
-        let others =
-            monitors.filter(|monitor| monitor.target != Monitored::Peer(self.pid().into()));
+        let others = monitors.filter(|monitor| {
+            ![Monitored::Peer(self.pid().into()), Monitored::Remote].contains(&monitor.target)
+        });
         others.map(|monitor| (monitor.target, monitor.name)).collect()
     }
 
@@ -257,6 +262,17 @@ impl Process {
         }
     }
 
+    /// Triggers a monitor of [`Monitored::Remote`]. `object` is on this process's heap.
+    pub fn remote_down(&self, id: u64, object: Term<'_>, reason: OwnedTerm) {
+        let taken = self.relations.borrow_mut().take_monitor(id);
+        if let Some((monitor, was_alias)) = taken {
+            let tag = monitor.tag.unwrap_or(atom!("DOWN").into());
+            let reference = Reference { id, owner: was_alias.then(|| self.pid()) };
+            let message = self.heap.make((tag, reference, atom!("process"), object, reason));
+            self.receive(message, monitor.has_priority);
+        }
+    }
+
     pub(crate) fn time_offset_changed(&self, id: u64, offset: i64) {
         if let Some(Handle { monitor: Some(monitor), was_alias, .. }) =
             self.relations.borrow().handles.get(id)
@@ -270,7 +286,9 @@ impl Process {
         let (tag, kind, object) = match monitor.target {
             Monitored::Peer(Peer::Process(pid)) => (atom!("DOWN"), atom!("process"), pid.term()),
             Monitored::Peer(Peer::Port(port)) => (atom!("DOWN"), atom!("port"), port.term()),
-            Monitored::NoProcess => (atom!("DOWN"), atom!("process"), Term::NIL),
+            Monitored::NoProcess | Monitored::Remote => {
+                (atom!("DOWN"), atom!("process"), Term::NIL)
+            }
             Monitored::NoPort => (atom!("DOWN"), atom!("port"), Term::NIL),
             Monitored::TimeOffset => {
                 (atom!("CHANGE"), atom!("time_offset"), atom!("clock_service").term())

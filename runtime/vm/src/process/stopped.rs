@@ -79,6 +79,11 @@ impl<'a> Stopped<'a> {
         })
     }
 
+    /// How many of its calls would catch an exception.
+    pub fn catch_level(&self) -> usize {
+        self.calls().filter(Call::catches).count()
+    }
+
     fn calls(&self) -> impl Iterator<Item = Call<'_>> {
         // SAFETY: the process is suspended.
         unsafe { Walk::new(&self.process.context) }.map(|(call, _)| call)

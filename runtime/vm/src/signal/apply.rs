@@ -112,9 +112,10 @@ impl Process {
         }
     }
 
-    pub(super) fn exit_signalled(
-        &self,
-        from: Peer,
+    /// Acts on an exit signal from a process or port of any node.
+    pub fn exit_signalled<'p>(
+        &'p self,
+        from: impl beamc_term::ToTerm<'p>,
         reason: OwnedTerm,
         is_explicit: bool,
         has_priority: bool,

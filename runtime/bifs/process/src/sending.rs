@@ -1,0 +1,181 @@
+//! Messages, exit signals and links.
+
+use beamc_term::{Atom, Term, View, atom};
+use beamc_vm::remote::{self, SendOptions};
+use beamc_vm::signal::{self, ExitKind};
+use beamc_vm::{Bif, Cx, FromTerm, OrBadarg, Peer, Stop, names, ports};
+
+use crate::options::{self, set};
+
+beamc_vm::natives! {
+    "erlang" {
+        "!"/2 => send,
+        "exit"/2 => exit,
+        "exit"/3 => exit_with_options,
+        "exit_signal"/2 => exit_signal,
+        "link"/1 => link,
+        "link"/2 => link_with_options,
+        "send"/2 => send,
+        "send"/3 => send_with_options,
+        "unlink"/1 => unlink,
+    }
+}
+
+const SEND_REDUCTIONS: usize = 4;
+
+#[inline]
+fn send<'p>(cx: &Cx<'p>, to: Term<'p>, message: Term<'p>) -> Bif<Term<'p>> {
+    cx.charge(SEND_REDUCTIONS);
+    match to.as_pid() {
+        Some(pid) => cx.send(pid, message),
+        None => _ = route(cx, to, message, SendOptions::default())?,
+    }
+    Ok(message)
+}
+
+fn send_with_options<'p>(
+    cx: &Cx<'p>,
+    to: Term<'p>,
+    message: Term<'p>,
+    list: Term<'p>,
+) -> Bif<Atom> {
+    let mut chosen = SendOptions::default();
+    for option in list.try_items() {
+        match option.ok().and_then(Term::as_atom) {
+            Some(name) if name == atom!("noconnect") => chosen.no_connect = true,
+            Some(name) if name == atom!("nosuspend") => chosen.no_suspend = true,
+            Some(name) if name == atom!("priority") => chosen.has_priority = true,
+            _ => return Err(cx.badarg_because(atom!("badopt"))),
+        }
+    }
+    cx.charge(SEND_REDUCTIONS);
+    route(cx, to, message, chosen)
+}
+
+fn route<'p>(cx: &Cx<'p>, to: Term<'p>, message: Term<'p>, options: SendOptions) -> Bif<Atom> {
+    let peer = match to.view() {
+        View::Pid(pid) => Some(pid.into()),
+        View::Port(port) => Some(port.into()),
+        View::Atom(name) => Some(names::whereis(name).or_badarg()?),
+        View::Reference(alias) => {
+            signal::send_to_alias(alias, message, options.has_priority);
+            None
+        }
+        View::Tuple(&[name, node]) if name.is_atom() && node == remote::node_name() => {
+            name.as_atom().and_then(names::whereis)
+        }
+        View::Tuple([name, node]) if name.is_atom() && node.is_atom() => {
+            return remote::get().send(cx, to, message, options);
+        }
+        View::ExternalPid(_) | View::ExternalReference(_) => {
+            return remote::get().send(cx, to, message, options);
+        }
+        View::ExternalPort(port) if port.node.name == remote::node_name() => None,
+        _ => return Err(Stop::BADARG),
+    };
+    match peer {
+        Some(Peer::Process(pid)) => cx.send(pid, message),
+        Some(Peer::Port(port)) => {
+            _ = ports::signal(port, ports::Signal::Message { from: cx.pid(), message })
+        }
+        None => {}
+    }
+    Ok(atom!("ok"))
+}
+
+fn exit<'p>(cx: &Cx<'p>, to: Term<'p>, reason: Term<'p>) -> Bif<bool> {
+    exit_with_options(cx, to, reason, Term::NIL)
+}
+
+fn exit_with_options<'p>(cx: &Cx<'p>, to: Term<'p>, reason: Term<'p>, list: Term<'p>) -> Bif<bool> {
+    let has_priority = has_priority(cx, list)?;
+    // Unlike any other signal with this reason, this one ends its receiver.
+    if to == cx.pid().term() && reason == atom!("normal") && !cx.process().traps_exits.get() {
+        return Err(cx.terminate(reason));
+    }
+    send_exit(cx, to, reason, has_priority)
+}
+
+fn exit_signal<'p>(cx: &Cx<'p>, to: Term<'p>, reason: Term<'p>) -> Bif<bool> {
+    send_exit(cx, to, reason, false)
+}
+
+fn send_exit<'p>(cx: &Cx<'p>, to: Term<'p>, reason: Term<'p>, has_priority: bool) -> Bif<bool> {
+    let from = cx.pid();
+    let mut receiver = None;
+    match to.view() {
+        View::Pid(pid) => {
+            signal::exit(from.into(), pid, reason, ExitKind::Explicit);
+            receiver = Some(pid);
+        }
+        View::Reference(alias) => {
+            signal::exit_to_alias(from.into(), alias, reason, has_priority);
+            receiver = alias.owner;
+        }
+        View::Port(port) => {
+            ports::signal(port, ports::Signal::Exit { from, reason, is_linked: false });
+            // Closing it may have sent an exit signal back.
+            receiver = Some(from);
+        }
+        View::ExternalPid(_) | View::ExternalReference(_) => {
+            remote::get().exit(cx, to, reason, has_priority)?;
+        }
+        View::ExternalPort(port) if port.node.name == remote::node_name() => {}
+        _ => return Err(Stop::BADARG),
+    }
+    cx.charge(SEND_REDUCTIONS);
+    if receiver == Some(from) && !cx.process().handle_light_signals() {
+        return Err(cx.give_way(true));
+    }
+    Ok(true)
+}
+
+fn has_priority<'p>(cx: &Cx<'p>, list: Term<'p>) -> Bif<bool> {
+    priority_option(list).ok_or_else(|| cx.badarg_because(atom!("badopt")))
+}
+
+/// Reads a list in which `priority` is the only option.
+pub fn priority_option(list: Term<'_>) -> Option<bool> {
+    let mut has_priority = false;
+    options::each(list, |option| match option {
+        ("priority", None) => set(&mut has_priority, true),
+        _ => None,
+    })?;
+    Some(has_priority)
+}
+
+fn link<'p>(cx: &Cx<'p>, to: Term<'p>) -> Bif<bool> {
+    link_with_options(cx, to, Term::NIL)
+}
+
+fn link_with_options<'p>(cx: &Cx<'p>, to: Term<'p>, list: Term<'p>) -> Bif<bool> {
+    let has_priority = has_priority(cx, list)?;
+    let exists = match to.view() {
+        View::Pid(pid) => cx.process().link(pid.into(), has_priority),
+        View::Port(port) => cx.process().link(port.into(), has_priority),
+        View::ExternalPid(pid) if pid.node.name != remote::node_name() => {
+            return remote::get().link(cx, to, has_priority).map(|()| true);
+        }
+        View::ExternalPid(_) => false,
+        View::ExternalPort(port) if port.node.name == remote::node_name() => false,
+        _ => return Err(Stop::BADARG),
+    };
+    if !exists {
+        if !cx.process().traps_exits.get() {
+            return Err(Stop::error(atom!("noproc")));
+        }
+        cx.send_to_self((atom!("EXIT"), to, atom!("noproc")));
+    }
+    Ok(true)
+}
+
+fn unlink<'p>(cx: &Cx<'p>, from: Term<'p>) -> Bif<bool> {
+    if let Some(peer) = Peer::from_term(from) {
+        cx.process().unlink(peer);
+    } else if from.is_pid() {
+        remote::get().unlink(cx, from)?;
+    } else if !from.is_port() || from.node_name() != Some(remote::node_name()) {
+        return Err(Stop::BADARG);
+    }
+    Ok(true)
+}
