@@ -35,6 +35,13 @@ pub trait Driver: Send {
 
     fn child_exited(&mut self, _: &mut Io, _status: i32) {}
 
+    fn can_tunnel(&self) -> bool {
+        false
+    }
+
+    /// The port's tunnel has packets to be written.
+    fn pull(&mut self, _: &mut Io) {}
+
     /// The bytes that wait to be written.
     fn queued(&self) -> usize {
         0

@@ -16,6 +16,7 @@ mod reactor;
 mod reader;
 mod resolver;
 mod table;
+pub mod tunnel;
 
 use beamc_sys::errno::{self, Errno};
 use beamc_term::{Atom, atom};

@@ -12,6 +12,7 @@ use beamc_vm::{Cx, names};
 
 use crate::driver::{Channel, Driver, Io};
 use crate::queue::ByteQueue;
+use crate::tunnel::Tunnel;
 use crate::{errno_atom, reactor, table};
 
 /// The bytes that all ports have read, and have been given to write.
@@ -42,6 +43,7 @@ pub struct Core {
     pub waiting: VecDeque<Command>,
     /// The owner has sent `close`, and gets `closed` at the very end.
     pub confirms_close: bool,
+    pub tunnel: Option<Arc<dyn Tunnel>>,
 }
 
 pub enum Phase {
@@ -97,6 +99,7 @@ pub fn open(
             is_busy: false,
             waiting: VecDeque::new(),
             confirms_close: false,
+            tunnel: None,
         },
     };
     let shared = table::insert(create).ok_or(atom!("system_limit"))?;
@@ -205,6 +208,9 @@ impl State {
             self.close(cx);
         }
         if let Some(reason) = reason {
+            if let Some(tunnel) = self.core.tunnel.take() {
+                tunnel.closed(reason.term());
+            }
             for (id, pid) in std::mem::take(&mut self.core.monitors) {
                 signal::down(pid, id, reason.term());
             }

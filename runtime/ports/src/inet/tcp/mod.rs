@@ -63,6 +63,14 @@ impl Driver for Tcp {
         self.send(io, data);
     }
 
+    fn can_tunnel(&self) -> bool {
+        true
+    }
+
+    fn pull(&mut self, io: &mut Io) {
+        self.send_tunnelled(io);
+    }
+
     fn control(&mut self, io: &mut Io, operation: u32, data: &[u8], reply: &mut Vec<u8>) -> bool {
         let operation = operation.wrapping_sub(request::BASE);
         protocol::answer(reply, |reply| self.serve(io, operation, Reader(data), reply));
@@ -80,6 +88,7 @@ impl Driver for Tcp {
         self.has_hung_up |= readiness.hung_up && self.endpoint.is_connected;
         if readiness.writable && (!self.output.is_empty() || self.transfer.is_some()) {
             self.write(io, None);
+            self.send_tunnelled(io);
         }
         self.receive(io);
     }

@@ -118,6 +118,11 @@ impl Tcp {
                 heap.make((atom!("ok"), self.take_packet(heap, port.term(), length).1))
             });
         }
+        if let Some(tunnel) = &io.core.tunnel {
+            let header = super::send::header_size(self.endpoint.options.framing.kind);
+            tunnel.received(&self.input.bytes()[header..length]);
+            return self.input.consume(length);
+        }
         let delivers_terms = self.endpoint.options.delivers_terms;
         io.send(io.owner(), |heap| match self.take_packet(heap, port.term(), length) {
             (_, packet) if !delivers_terms => heap.make((port, (atom!("data"), packet))),

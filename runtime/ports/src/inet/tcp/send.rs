@@ -71,6 +71,29 @@ impl Tcp {
         }
     }
 
+    /// Writes the tunnel's packets, many at a time, until the kernel takes no more.
+    pub(super) fn send_tunnelled(&mut self, io: &mut Io) {
+        const BATCH: usize = 64 * 1024;
+        let Some(tunnel) = io.core.tunnel.clone() else { return };
+        let header = header_size(self.endpoint.options.framing.kind);
+        while self.endpoint.is_connected && self.output.is_empty() {
+            let mut batch = Vec::new();
+            while batch.len() < BATCH
+                && let Some(packet) = tunnel.next_packet()
+            {
+                batch.extend(&(packet.len() as u64).to_be_bytes()[8 - header..]);
+                batch.extend(&packet);
+                self.endpoint.statistics.sent.count(header + packet.len());
+            }
+            if batch.is_empty() {
+                return;
+            }
+            io.core.output += batch.len() as u64;
+            self.output.push(batch);
+            self.write(io, None);
+        }
+    }
+
     /// Writes what the kernel will take, and then answers `sender`.
     pub(super) fn write(&mut self, io: &mut Io, sender: Option<Sender>) {
         if let Err(error) = self.write_queued(io) {
