@@ -103,7 +103,11 @@ fn maps_follow_a_model_and_have_one_shape() {
         random = random.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
         (random >> 33) % bound
     };
-    let key = |n: u64| if n.is_multiple_of(3) { heap.make((n,)) } else { heap.make(n) };
+    // Integers that differ by a multiple of 2^60 have the same hash.
+    let key = |n: u64| match (n as i64 / 5, n as i64 % 5) {
+        (n, 4) => heap.make((n,)),
+        (n, multiple) => heap.make(n + ((multiple - 2) << 60)),
+    };
     for range in [10, 64, 600] {
         let (mut map, mut model) = (heap.map([]), BTreeMap::new());
         for step in 0..3000 {
@@ -134,7 +138,7 @@ fn maps_follow_a_model_and_have_one_shape() {
 fn iteration_resumes_where_a_batch_ended() {
     let heap = heap();
     for size in [0, 5, 33, 1000] {
-        let map = integers(&heap, 0..size);
+        let map = integers(&heap, (0..size).map(|n| n / 2 + ((n % 2) << 60)));
         let (mut seen, mut position) = (Vec::new(), Some(0));
         while let Some(from) = position {
             position = map.iter_from(from).batch(3, |pair| seen.push(pair));
