@@ -154,6 +154,9 @@ impl<'p> Options<'p> {
                     return (!self.exit_status).then_some((command, driver));
                 }
                 let mut script = Some(OsString::from("exec ")).filter(|_| kind == "spawn")?;
+                if let Some(program) = self.embedded_program(command.as_bytes()) {
+                    return Some((command, Target::Program(program)));
+                }
                 script.push(&command);
                 let shell =
                     self.program("/bin/sh".into(), vec!["sh".into(), "-c".into(), script])?;
@@ -163,13 +166,29 @@ impl<'p> Options<'p> {
         }
     }
 
-    fn program(self, path: OsString, arguments: Vec<OsString>) -> Option<Program> {
+    /// A shell can find neither `heart`, which is this executable, nor an embedded file. A command
+    /// that starts with one of them and is only plain words is run without a shell.
+    fn embedded_program(&self, command: &[u8]) -> Option<Program> {
+        let words = command.split(|&byte| byte == b' ').filter(|word| !word.is_empty());
+        let words: Vec<OsString> =
+            words.map(|word| std::ffi::OsStr::from_bytes(word).into()).collect();
+        if command.starts_with(b"heart -pid ") {
+            let mut heart = self.program(env::get(beamc_launch::EXECUTABLE_VARIABLE)?, words)?;
+            heart.environment.insert(beamc_launch::ROLE_VARIABLE.into(), "heart".into());
+            return Some(heart);
+        }
+        let rest = command.strip_prefix(beamc_sys::fs::EMBEDDED_ROOT.as_bytes())?;
+        let is_plain = !rest.iter().any(|byte| b"\"'\\$`;&|<>()*?[#~\n\t".contains(byte));
+        self.program(words[0].clone(), words).filter(|_| is_plain)
+    }
+
+    fn program(&self, path: OsString, arguments: Vec<OsString>) -> Option<Program> {
         let directory = match self.directory {
             Some(directory) => Some(encode_argument(directory)?.into()),
             None => None,
         };
         let mut environment = env::all();
-        for (name, value) in self.environment {
+        for (name, value) in self.environment.clone() {
             match value {
                 Some(value) => environment.insert(name, value),
                 None => environment.remove(&name),
