@@ -28,7 +28,7 @@ const ALIVE_REPLY_16: u8 = 121;
 const PORT_PLEASE: u8 = 122;
 
 /// Where the port mapper listens.
-pub struct Endpoint {
+struct Endpoint {
     port: u16,
     /// Empty for every interface.
     addresses: Vec<IpAddr>,
@@ -36,7 +36,7 @@ pub struct Endpoint {
 
 impl Endpoint {
     /// From the values of `ERL_EPMD_PORT` and `ERL_EPMD_ADDRESS`.
-    pub fn parse(port: Option<&str>, addresses: Option<&str>) -> Result<Endpoint, String> {
+    fn parse(port: Option<&str>, addresses: Option<&str>) -> Result<Endpoint, String> {
         let port = match port {
             Some(text) => {
                 text.parse().map_err(|_| format!("ERL_EPMD_PORT is not a port number: {text}"))?
@@ -76,13 +76,23 @@ impl Endpoint {
 }
 
 /// Serves the port mapper on threads of its own, now or when the running one has gone.
-pub fn serve_or_stand_by(endpoint: Endpoint) -> io::Result<()> {
+pub fn start() -> io::Result<()> {
+    let variable =
+        |name| beamc_sys::env::get(name).map(|value| value.to_string_lossy().into_owned());
+    let endpoint = Endpoint::parse(
+        variable("ERL_EPMD_PORT").as_deref(),
+        variable("ERL_EPMD_ADDRESS").as_deref(),
+    )
+    .map_err(io::Error::other)?;
     match endpoint.bind() {
         Ok(listeners) => serve(listeners, endpoint.port),
         Err(error) if error.kind() == io::ErrorKind::AddrInUse => {
             spawn(move || stand_by(&endpoint))
         }
-        Err(error) => Err(error),
+        Err(error) => Err(io::Error::other(format!(
+            "the port mapper cannot listen on port {}: {error}",
+            endpoint.port
+        ))),
     }
 }
 

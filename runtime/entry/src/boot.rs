@@ -46,6 +46,7 @@ fn machine_settings(emulator: &Emulator, processors: usize) -> Result<Settings> 
             error_logger: limit.error_logger,
             include_shared_binaries: limit.include_shared_binaries,
         },
+        has_async_distribution: emulator.async_distribution,
         has_off_heap_queue: emulator.off_heap_message_queue,
         is_system: false,
     };
@@ -94,13 +95,19 @@ fn start_services(boot: &Boot) -> Result<()> {
         Atom::set_limit(limit);
     }
     beamc_bifs_data::set_unicode_printable(emulator.printable_unicode);
+    beamc_term::external::install_funs(&beamc_vm::code::Funs);
     let on_interrupt = match emulator.on_interrupt {
         OnInterrupt::Break => beamc_ports::OnInterrupt::Menu,
         OnInterrupt::Terminate => beamc_ports::OnInterrupt::Terminate,
         OnInterrupt::Ignore => beamc_ports::OnInterrupt::Ignore,
         OnInterrupt::InterruptShell => beamc_ports::OnInterrupt::InterruptShell,
     };
-    beamc_ports::start(on_interrupt, emulator.port_limit)
+    beamc_ports::start(on_interrupt, emulator.port_limit)?;
+    beamc_dist::install(
+        emulator.distribution_buffer_limit,
+        beamc_bifs_process::prepare_for_remote_parent,
+    );
+    if boot.epmd { beamc_dist::epmd::start() } else { Ok(()) }
 }
 
 fn describe_system(emulator: &Emulator, manifest: &Manifest, processors: usize) -> System {

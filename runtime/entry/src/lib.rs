@@ -10,7 +10,7 @@ use beamc_term::AtomTable;
 use beamc_vm::code::image::{self, elements};
 
 // Their natives are reached through symbols alone.
-use {beamc_bifs_code as _, beamc_bifs_codecs as _, beamc_bifs_io as _, beamc_bifs_tables as _};
+use {beamc_bifs_code as _, beamc_bifs_codecs as _, beamc_bifs_dist as _, beamc_bifs_io as _, beamc_bifs_tables as _};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -11,6 +11,7 @@ pub struct Emulator {
     pub dirty_io_schedulers: Option<usize>,
     /// `+A`. Only reported.
     pub async_threads: Option<usize>,
+    pub async_distribution: bool,
     /// `+P`, rounded up to a power of two.
     pub process_limit: Option<usize>,
     /// `+Q`, rounded up to a power of two.

@@ -9,11 +9,11 @@ use crate::*;
 
 /// Flags with a value and a meaning here. One that starts another comes after it.
 const HONOURED: &str = "+SDPcpu +SDcpu +SDio +SP +S +A +P +Q +t +e +hmaxib +hmaxel +hmaxk +hmax \
-    +hmbs +hmqd +hms +pc +W +C +zdbbl";
+    +hmbs +hmqd +hms +pad +pc +W +C +zdbbl";
 /// Flags with a value and no meaning here, besides the `+M` and `+J` families.
 const IGNORED: &str = "+hpds +sbt +sbwtdcpu +sbwtdio +sbwt +scl +sct +secio +sfwi +stbt +swct \
     +swtdcpu +swtdio +swt +sws +sssdcpu +sssdio +sss +spp +sub +zdntgc +zebwt +zosrl +zhft +rg \
-    +IOPt +IOPp +IOt +IOp +IOs +pad +dcg +Dibpl +a +i +n +T +R +K +h";
+    +IOPt +IOPp +IOt +IOp +IOs +dcg +Dibpl +a +i +n +T +R +K +h";
 const IGNORED_SWITCHES: &[&str] = &["+d", "+L", "+r", "+v", "+D"];
 
 type Words = Peekable<std::vec::IntoIter<OsString>>;
@@ -87,6 +87,7 @@ fn set(name: &str, value: &str, emulator: &mut Emulator) -> Result<()> {
         "+SP" => emulator.schedulers.percent = Some(percentages(value)?),
         "+SDPcpu" => emulator.dirty_cpu_schedulers.percent = Some(percentages(value)?),
         "+SDio" => emulator.dirty_io_schedulers = Some(number(1..=1024)?),
+        "+pad" => emulator.async_distribution = choose(value, &[("false", false), ("true", true)])?,
         "+A" => emulator.async_threads = Some(number(0..=1024)?.max(1)),
         "+P" => emulator.process_limit = limit()?,
         "+Q" => emulator.port_limit = limit()?,

@@ -19,7 +19,6 @@ const MAX_SAVED_CALLS: usize = 10_000;
 #[derive(Clone, Copy, Default)]
 pub struct Flags {
     pub is_sensitive: bool,
-    pub has_async_distribution: bool,
     /// No calls are recorded.
     pub saved_calls: usize,
     scheduler: usize,
@@ -93,14 +92,23 @@ fn process_flag<'p>(cx: &Cx<'p>, flag: Term<'p>, value: Term<'p>) -> Bif<Term<'p
             options::max_heap_size_map(cx, previous)
         }
         "sensitive" => set_flag(|flags| &mut flags.is_sensitive)?,
-        "async_dist" => set_flag(|flags| &mut flags.has_async_distribution)?,
+        "async_dist" => process.has_async_distribution.replace(value.as_bool().or_badarg()?).into(),
         "save_calls" => save_calls(process, saved_calls(value).or_badarg()?),
         "scheduler" => {
             let id = count(value).filter(|&id| id <= scheduler::all().len()).or_badarg()?;
             cx.make(process.with_extension(|flags: &mut Flags| replace(&mut flags.scheduler, id)))
         }
-        _ => return Err(cx.badarg_because(atom!("badopt"))),
+        _ => cx.make(
+            monitor_nodes(process, flag, value)
+                .ok_or_else(|| cx.badarg_because(atom!("badopt")))?,
+        ),
     })
+}
+
+fn monitor_nodes(process: &Process, flag: Term<'_>, value: Term<'_>) -> Option<usize> {
+    let [name, options] = flag.as_array().unwrap_or([flag, Term::NIL]);
+    let subscribed = value.as_bool().filter(|_| name == atom!("monitor_nodes"))?;
+    beamc_vm::remote::get().monitor_nodes(process, options, subscribed)
 }
 
 fn saved_calls(value: Term<'_>) -> Option<usize> {

@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use beamc_term::{Atom, Heap, OwnedTerm, Term, atom};
 use beamc_vm::process::{Monitored, Status};
+use beamc_vm::remote::Relation;
 use beamc_vm::{Bif, Cx, Location, OrBadarg, Peer, Process, Stopped, names, remote, signal};
 
 use crate::flags::Flags;
@@ -72,7 +73,7 @@ enum Query {
 
 fn getter(name: Atom) -> Option<Getter> {
     Some(match name.name() {
-        "async_dist" => |_, s| Flags::of(s.process()).has_async_distribution.into(),
+        "async_dist" => |_, s| s.process().has_async_distribution.get().into(),
         "backtrace" => |heap, s| heap.binary(backtrace(s).as_bytes()),
         "binary" => |heap, s| {
             let buffers = s.process().heap().buffers();
@@ -99,7 +100,12 @@ fn getter(name: Atom) -> Option<Getter> {
         "last_calls" => {
             |_, s| if Flags::of(s.process()).saved_calls > 0 { Term::NIL } else { Term::FALSE }
         }
-        "links" => |heap, s| heap.make(sorted(s.process().links())),
+        "links" => |heap, s| {
+            heap.list_with_tail(
+                sorted(s.process().links()),
+                heap.make(elsewhere(s, Relation::Links)),
+            )
+        },
         "max_heap_size" => |heap, s| options::max_heap_size_map(heap, s.process().max_heap_size()),
         "memory" => |heap, s| heap.make(s.process().memory_bytes()),
         "message_queue_data" => {
@@ -111,9 +117,20 @@ fn getter(name: Atom) -> Option<Getter> {
         }
         "min_bin_vheap_size" => |heap, s| heap.make(s.process().heap_settings().min_bin_vheap_size),
         "min_heap_size" => |heap, s| heap.make(s.process().heap_settings().min_heap_size),
-        "monitored_by" => |heap, s| heap.make(s.process().monitored_by()),
+        "monitored_by" => |heap, s| {
+            heap.list_with_tail(
+                s.process().monitored_by(),
+                heap.make(elsewhere(s, Relation::MonitoredBy)),
+            )
+        },
         "monitors" => monitors,
-        "parent" => |_, s| s.process().parent().map_or(UNDEFINED, Term::from),
+        "parent" => |heap, s| {
+            elsewhere(s, Relation::Parent)
+                .pop()
+                .map_or(s.process().parent().map_or(UNDEFINED, Term::from), |parent| {
+                    heap.adopt(parent)
+                })
+        },
         "priority" => |_, s| options::priority_name(s.process().priority.get()).term(),
         "priority_messages" => |_, s| s.process().accepts_priority_messages().into(),
         "reductions" => |heap, s| heap.make(s.process().reductions()),
@@ -182,7 +199,15 @@ fn monitors<'h>(heap: &'h Heap, subject: Subject<'_>) -> Term<'h> {
         };
         Some((kind, name.map_or(object, |name| heap.make((name, remote::node_name())))))
     };
-    heap.list(subject.process().monitors().into_iter().filter_map(describe))
+    let remote = elsewhere(subject, Relation::Monitors)
+        .into_iter()
+        .map(|object| (atom!("process"), heap.adopt(object)));
+    heap.list(subject.process().monitors().into_iter().filter_map(describe).chain(remote))
+}
+
+/// The relations that a process has on other nodes.
+fn elsewhere(subject: Subject<'_>, relation: Relation) -> Vec<OwnedTerm> {
+    remote::get().relations(subject.process(), relation)
 }
 
 fn backtrace(subject: Subject<'_>) -> String {

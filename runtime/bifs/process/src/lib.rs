@@ -10,6 +10,7 @@ mod names;
 mod node;
 mod options;
 mod processes;
+mod remote_spawn;
 mod sending;
 mod spawn;
 mod suspend;
@@ -19,4 +20,5 @@ mod timers;
 mod tracing;
 mod unique;
 
+pub use remote_spawn::prepare_for_remote_parent;
 pub use system::{Services, System, install};

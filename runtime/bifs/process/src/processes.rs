@@ -110,6 +110,8 @@ fn set_own_group_leader<'p>(cx: &Cx<'p>, leader: Term<'p>, pid: Term<'p>) -> Bif
     }
     if pid == cx.pid().term() {
         cx.process().set_group_leader(leader);
+    } else if pid.as_pid().is_none() && remote::get().set_group_leader(cx, leader, pid).is_err() {
+        return Ok(atom!("badarg"));
     }
     Ok((pid == cx.pid().term() || pid.as_pid().is_none()).into())
 }

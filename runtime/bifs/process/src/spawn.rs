@@ -4,7 +4,6 @@ use beamc_term::{Atom, Pid, Reference, Term, atom};
 use beamc_vm::process::{Alias, Monitor, SpawnOptions, Start, Unstarted};
 use beamc_vm::{Bif, Cx, OrBadarg, Stop, logger, scheduler, settings};
 
-use crate::flags::Flags;
 use crate::options::{self, Opt, count, rounded_heap_size, set};
 use crate::{monitors, sending};
 
@@ -23,22 +22,52 @@ beamc_vm::natives! {
 
 const SPAWN_REDUCTIONS: usize = 10;
 
-struct Plan {
-    options: SpawnOptions,
+/// What the options of a spawn ask for.
+pub struct Plan {
+    pub options: SpawnOptions,
     /// Whether the link has priority.
-    link: Option<bool>,
-    monitor: Option<(Monitor, Option<Alias>)>,
-    has_async_distribution: bool,
+    pub link: Option<bool>,
+    pub monitor: Option<(Monitor, Option<Alias>)>,
+}
+
+/// What `spawn_request` tells its caller.
+pub struct Replies<'p> {
+    pub tag: Term<'p>,
+    pub on_success: bool,
+    pub on_failure: bool,
+}
+
+impl Default for Replies<'_> {
+    fn default() -> Self {
+        Replies { tag: atom!("spawn_reply").term(), on_success: true, on_failure: true }
+    }
+}
+
+impl<'p> Replies<'p> {
+    pub fn accept(&mut self, option: Opt<'p>) -> Option<()> {
+        (self.on_success, self.on_failure) = match option {
+            ("reply_tag", Some(tag)) => return set(&mut self.tag, tag),
+            ("reply", Some(value)) => match value.as_atom()?.name() {
+                "yes" => (true, true),
+                "no" => (false, false),
+                "success_only" => (true, false),
+                "error_only" => (false, true),
+                _ => return None,
+            },
+            _ => return None,
+        };
+        Some(())
+    }
 }
 
 impl Plan {
     #[inline]
-    fn new() -> Plan {
+    pub(crate) fn new() -> Plan {
         let options = *settings::spawn_defaults();
-        Plan { options, link: None, monitor: None, has_async_distribution: false }
+        Plan { options, link: None, monitor: None }
     }
 
-    fn accept(&mut self, option: Opt<'_>) -> Option<()> {
+    pub(crate) fn accept(&mut self, option: Opt<'_>) -> Option<()> {
         let heap = &mut self.options.heap;
         let defaults = &settings::spawn_defaults().heap;
         match option {
@@ -63,14 +92,16 @@ impl Plan {
             ("message_queue_data", Some(value)) => {
                 set(&mut self.options.has_off_heap_queue, options::is_off_heap(value)?)
             }
-            ("async_dist", Some(value)) => set(&mut self.has_async_distribution, value.as_bool()?),
+            ("async_dist", Some(value)) => {
+                set(&mut self.options.has_async_distribution, value.as_bool()?)
+            }
             // Processes are never bound to a scheduler.
             ("scheduler", Some(value)) => (count(value)? <= scheduler::all().len()).then_some(()),
             _ => None,
         }
     }
 
-    fn is_consistent(&self) -> bool {
+    pub(crate) fn is_consistent(&self) -> bool {
         let limit = self.options.max_heap_size.words;
         limit == 0 || limit >= self.options.heap.min_heap_size
     }
@@ -84,9 +115,6 @@ impl Plan {
             return Err(Stop::SYSTEM_LIMIT);
         };
         cx.charge(SPAWN_REDUCTIONS);
-        if self.has_async_distribution {
-            child.process().with_extension(|flags: &mut Flags| flags.has_async_distribution = true);
-        }
         if let Some(has_priority) = self.link {
             child.link_to(parent, has_priority);
         }
@@ -102,7 +130,7 @@ impl Plan {
 }
 
 #[inline]
-fn call<'p>(module: Term<'p>, function: Term<'p>, arguments: Term<'p>) -> Option<Start<'p>> {
+pub fn call<'p>(module: Term<'p>, function: Term<'p>, arguments: Term<'p>) -> Option<Start<'p>> {
     arguments.list_length()?;
     Some(Start { module: module.as_atom()?, function: function.as_atom()?, arguments })
 }
@@ -161,23 +189,8 @@ fn spawn_request<'p>(
         return Ok(atom!("badopt").term());
     }
     let mut plan = Plan::new();
-    let mut tag = atom!("spawn_reply").term();
-    // Whether to reply on success, and on failure.
-    let mut replies = (true, true);
-    let mut accept = |option| match option {
-        ("reply_tag", Some(value)) => set(&mut tag, value),
-        ("reply", Some(value)) => set(
-            &mut replies,
-            match Term::as_atom(value)?.name() {
-                "yes" => (true, true),
-                "no" => (false, false),
-                "success_only" => (true, false),
-                "error_only" => (false, true),
-                _ => return None,
-            },
-        ),
-        option => plan.accept(option),
-    };
+    let mut replies = Replies::default();
+    let mut accept = |option| replies.accept(option).or_else(|| plan.accept(option));
     let refused =
         list.items().filter(|&item| options::option(item).and_then(&mut accept).is_none());
     let created = match refused.count() == 0 && plan.is_consistent() {
@@ -186,21 +199,24 @@ fn spawn_request<'p>(
     };
     let monitor = created.as_ref().ok().and_then(|(_, monitor)| *monitor);
     let request = cx.reference(monitor.unwrap_or_else(Reference::unique));
-    let reply = |outcome: Atom, detail: Term<'p>| cx.send_to_self((tag, request, outcome, detail));
+    let reply =
+        |outcome: Atom, detail: Term<'p>| cx.send_to_self((replies.tag, request, outcome, detail));
     match created {
         Ok((child, _)) => {
-            if replies.0 {
+            if replies.on_success {
                 reply(atom!("ok"), child.process().pid().term());
             }
             child.start();
         }
-        Err(reason) if replies.1 => reply(atom!("error"), reason.term()),
+        Err(reason) if replies.on_failure => reply(atom!("error"), reason.term()),
         Err(_) => {}
     }
     Ok(request)
 }
 
-/// A request to this node is answered at once, so none is ever outstanding.
-fn abandon<'p>(_: &Cx<'p>, request: Term<'p>) -> Bif<bool> {
-    request.is_reference().then_some(false).or_badarg()
+/// A request to this node is answered at once, so only one to another can be outstanding.
+fn abandon<'p>(cx: &Cx<'p>, request: Term<'p>) -> Bif<bool> {
+    let abandon =
+        |request: Reference| beamc_vm::remote::get().abandon_spawn(cx.process(), request.id);
+    request.is_reference().then(|| request.as_reference().is_some_and(abandon)).or_badarg()
 }

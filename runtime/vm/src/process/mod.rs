@@ -80,6 +80,8 @@ pub struct Process {
     pub traps_exits: Cell<bool>,
     /// Only reported: messages stay outside the heap until a receive looks at them either way.
     pub has_off_heap_queue: Cell<bool>,
+    /// It does not wait for a busy connection to another node.
+    pub has_async_distribution: Cell<bool>,
     timer: ReceiveTimer,
     extras: RefCell<Option<Box<Extras>>>,
     pub(crate) relations: RefCell<Relations>,

@@ -21,6 +21,7 @@ pub struct SpawnOptions {
     pub heap: HeapSettings,
     pub max_heap_size: MaxHeapSize,
     pub has_off_heap_queue: bool,
+    pub has_async_distribution: bool,
     /// The virtual machine ends if the process does.
     pub is_system: bool,
 }
@@ -73,6 +74,7 @@ impl Unstarted {
             wants_major_collection: Cell::new(false),
             priority: Cell::new(options.priority),
             traps_exits: Cell::new(false),
+            has_async_distribution: Cell::new(options.has_async_distribution),
             has_off_heap_queue: Cell::new(options.has_off_heap_queue),
             timer: Default::default(),
             extras: RefCell::default(),

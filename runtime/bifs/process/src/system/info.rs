@@ -197,8 +197,8 @@ fn features<'p>(cx: &Cx<'p>, item: Atom) -> Option<Term<'p>> {
         | "lock_checking"
         | "lock_counting"
         | "dynamic_trace_probes"
-        | "port_parallelism"
-        | "async_dist" => Term::FALSE,
+        | "port_parallelism" => Term::FALSE,
+        "async_dist" => beamc_vm::settings::spawn_defaults().has_async_distribution.into(),
         "hipe_architecture" | "modified_timing_level" => UNDEFINED,
         "dynamic_trace" => atom!("none").term(),
         "sequential_tracer" => cx.make((item, false)),

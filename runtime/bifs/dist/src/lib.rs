@@ -1,0 +1,4 @@
+//! Native functions for distribution.
+
+mod connections;
+mod nodes;
