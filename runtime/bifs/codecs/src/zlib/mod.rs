@@ -5,7 +5,7 @@ pub mod stream;
 
 use std::sync::Arc;
 
-use beamc_term::{Atom, OwnedTerm, Pid, Term, atom, iolist};
+use beamc_term::{Atom, OwnedTerm, Pid, Term, atom};
 use beamc_vm::{Bif, Cx, OrBadarg, Stop};
 use libz_sys as z;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
@@ -104,7 +104,10 @@ fn enqueue<'p>(cx: &Cx<'p>, handle: Term<'p>, data: Term<'p>) -> Bif<Atom> {
     let State::Active(codec) = &mut session(cx, handle)?.state else {
         return Err(Stop::error(NOT_INITIALIZED));
     };
-    iolist::append(data, &mut codec.input).map(|()| OK).or_badarg()
+    for binary in data.try_items() {
+        codec.enqueue(binary?.as_bits().filter(|bits| bits.is_binary()).or_badarg()?);
+    }
+    Ok(OK)
 }
 
 fn get_stash<'p>(cx: &Cx<'p>, handle: Term<'p>) -> Bif<Term<'p>> {

@@ -1,6 +1,8 @@
 //! What a `zlib:open/0` handle holds: a stream, and the input that it has not yet taken.
 
-use beamc_term::{OwnedTerm, Pid};
+use std::collections::VecDeque;
+
+use beamc_term::{Bits, OwnedBytes, OwnedTerm, Pid};
 use libz_sys::{Z_BUF_ERROR, Z_DATA_ERROR, Z_NEED_DICT, Z_NO_FLUSH, Z_OK, Z_STREAM_END};
 
 use super::stream::{Direction, Status, Stream};
@@ -32,7 +34,9 @@ pub struct Codec {
     pub raw: bool,
     after_end: AfterEnd,
     ended: bool,
-    pub input: Vec<u8>,
+    /// No piece is empty. Where they end affects zlib's output at level 0.
+    input: VecDeque<OwnedBytes>,
+    /// Of the first piece.
     taken: usize,
 }
 
@@ -44,15 +48,22 @@ pub enum Progress {
 
 impl Codec {
     pub fn new(stream: Stream, raw: bool, after_end: AfterEnd) -> Codec {
-        Codec { stream, raw, after_end, ended: false, input: Vec::new(), taken: 0 }
+        Codec { stream, raw, after_end, ended: false, input: VecDeque::new(), taken: 0 }
     }
 
-    fn waiting(&self) -> usize {
-        self.input.len() - self.taken
+    pub fn enqueue(&mut self, bits: Bits<'_>) {
+        if bits.bit_len() > 0 {
+            self.input.push_back(OwnedBytes::new(bits));
+        }
+    }
+
+    fn has_input(&self) -> bool {
+        !self.input.is_empty()
     }
 
     fn discard_input(&mut self) {
-        (self.input, self.taken) = (Vec::new(), 0);
+        self.input.clear();
+        self.taken = 0;
     }
 
     pub fn reset(&mut self) -> Status {
@@ -63,21 +74,21 @@ impl Codec {
 
     pub fn end(&mut self) -> Status {
         let complete =
-            self.waiting() == 0 && (self.ended || self.stream.direction() == Direction::Deflate);
+            !self.has_input() && (self.ended || self.stream.direction() == Direction::Deflate);
         match self.stream.end() {
             Z_OK if !complete => Z_DATA_ERROR,
             status => status,
         }
     }
 
-    /// Takes at most `input_limit` bytes, and gives at most `output_limit`.
+    /// Takes about `input_limit` bytes, and gives at most `output_limit`.
     pub fn step(
         &mut self,
         input_limit: usize,
         output_limit: usize,
         flush: i32,
     ) -> Result<(Progress, Vec<u8>), Status> {
-        if self.ended && self.waiting() > 0 && self.stream.direction() == Direction::Inflate {
+        if self.ended && self.has_input() && self.stream.direction() == Direction::Inflate {
             match self.after_end {
                 AfterEnd::Fail => return Err(Z_DATA_ERROR),
                 AfterEnd::Discard => self.discard_input(),
@@ -85,27 +96,28 @@ impl Codec {
             }
         }
         let mut output = Vec::new();
-        let piece = &self.input[self.taken..][..self.waiting().min(input_limit)];
-        let (mut status, used) = if piece.is_empty() {
-            (Z_OK, 0)
-        } else {
-            self.stream.run(piece, &mut output, output_limit, Z_NO_FLUSH)
-        };
-        self.taken += used;
-        if self.waiting() == 0 {
-            self.discard_input();
-            if status == Z_OK && output.len() < output_limit {
-                (status, _) = self.stream.run(&[], &mut output, output_limit, flush);
+        let (mut status, mut used) = (Z_OK, 0);
+        while status == Z_OK
+            && used < input_limit
+            && let Some(piece) = self.input.front()
+        {
+            let offered = &piece[self.taken..piece.len().min(self.taken + input_limit)];
+            let taken;
+            (status, taken) = self.stream.run(offered, &mut output, output_limit, Z_NO_FLUSH);
+            (used, self.taken) = (used + taken, self.taken + taken);
+            if self.taken == piece.len() {
+                self.input.pop_front();
+                self.taken = 0;
             }
-        } else if self.taken > self.waiting() * 4 {
-            // Input may keep arriving before the rest is taken.
-            self.input.drain(..std::mem::take(&mut self.taken));
+        }
+        if status == Z_OK && !self.has_input() && output.len() < output_limit {
+            (status, _) = self.stream.run(&[], &mut output, output_limit, flush);
         }
         self.ended |= status == Z_STREAM_END;
         let progress = match status {
             ..Z_OK if status != Z_BUF_ERROR => return Err(status),
-            _ if used == 0 && output.is_empty() && self.waiting() > 0 => return Err(Z_DATA_ERROR),
-            _ if self.waiting() == 0 && output.len() < output_limit => Progress::Finished,
+            _ if used == 0 && output.is_empty() && self.has_input() => return Err(Z_DATA_ERROR),
+            _ if !self.has_input() && output.len() < output_limit => Progress::Finished,
             Z_NEED_DICT => Progress::NeedsDictionary,
             _ => Progress::Unfinished,
         };
