@@ -2,7 +2,7 @@
 
 use beamc_term::{Atom, Term, atom};
 use beamc_vm::names::{self, RegisterError};
-use beamc_vm::{Bif, Cx, OrBadarg, Peer, Stop};
+use beamc_vm::{Bif, Cx, OrBadarg, Peer};
 
 beamc_vm::natives! {
     "erlang" {
@@ -15,7 +15,7 @@ beamc_vm::natives! {
 
 fn register(cx: &Cx<'_>, name: Atom, peer: Peer) -> Bif<bool> {
     if name == atom!("undefined") {
-        return Err(Stop::BADARG);
+        return Err(cx.badarg_because(atom!("none")));
     }
     names::register(name, peer).map(|()| true).map_err(|error| {
         cx.badarg_because(match error {
