@@ -2,6 +2,7 @@
 
 mod calendar;
 mod calls;
+mod debug_state;
 mod dictionary;
 mod flags;
 mod info;

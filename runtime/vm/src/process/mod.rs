@@ -171,7 +171,7 @@ impl Process {
     }
 
     /// Takes away all but `left` of the slice, without counting it as work.
-    pub(crate) fn shorten_slice(&self, left: i64) {
+    pub fn shorten_slice(&self, left: i64) {
         let withheld = (SLICE_REDUCTIONS - self.slice_used() - left).max(0);
         self.reductions_withheld.update(|total| total + withheld as i32);
         self.charge(withheld as usize);
