@@ -113,7 +113,8 @@ pub(crate) fn connect(node: Atom) -> Arc<Connection> {
 }
 
 /// Opens a pending connection, whose handshake is over. False if it or its controller is unfit.
-pub fn establish(connection: &Arc<Connection>, peering: Peering) -> bool {
+pub fn establish(connection: &Arc<Connection>, peering: Peering, handshaker: Pid) -> bool {
+    let Some(net_kernel) = net_kernel() else { return false };
     let is_fit = connection.peering().is_none()
         && match peering.controller {
             Peer::Port(port) => tunnel::attach(port, Arc::new(PortSide(connection.clone()))),
@@ -121,6 +122,9 @@ pub fn establish(connection: &Arc<Connection>, peering: Peering) -> bool {
         };
     let changing = CHANGING.lock();
     let Some(tied) = is_fit.then(|| connection.open(peering)).flatten() else { return false };
+    beamc_vm::send_with(net_kernel, |heap| {
+        heap.make((atom!("dist_ctrlr"), peering.controller, connection.node, handshaker))
+    });
     subscriptions::announce(&event(connection, peering, None));
     drop(changing);
     if peering.flags & flags::SPAWN == 0 {

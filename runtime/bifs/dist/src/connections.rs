@@ -86,7 +86,7 @@ fn establish<'p>(
             .as_int::<u64>()
             .filter(|agreed| agreed & flags::MANDATORY == flags::MANDATORY)?;
         let connection = nodes::find(node)?;
-        nodes::establish(&connection, Peering { controller, flags: agreed })
+        nodes::establish(&connection, Peering { controller, flags: agreed }, cx.pid())
             .then(|| cx.heap().make((OK, connection.handle(cx.heap()))))
     };
     Ok(establish().unwrap_or(atom!("badarg").term()))
