@@ -4,6 +4,7 @@
 //! may assume of the others (`view`), compile those that the cache lacks (`compile`), compress
 //! the files (`files`), write the image and link.
 
+mod boot_modules;
 mod compile;
 mod error;
 mod files;

@@ -10,6 +10,7 @@ use beamc_ir::symbols;
 use beamc_linker::RuntimePack;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::boot_modules::runs_at_boot;
 use crate::{Error, Module, Program, Warning, parallel};
 
 pub type FunctionName<'a> = (&'a str, &'a str, u8);
@@ -122,11 +123,12 @@ impl<'a> Member<'a> {
     }
 
     /// The more programs have a module, the earlier it comes. Atoms that collide are then settled
-    /// alike in all of them, and they share the module's object.
+    /// alike in all of them, and they share the module's object. It also keeps together the
+    /// pages that starting up reads.
     fn precedence(&self) -> impl Ord {
         let (input, name) = (self.input, &*self.summary.name);
         let is_elixir = name.starts_with("Elixir.") || name.starts_with("elixir");
-        (!input.preloaded, input.own, !input.sealed, is_elixir, name)
+        (!runs_at_boot(name), !input.preloaded, input.own, !input.sealed, is_elixir, name)
     }
 
     /// Whether its code is loaded from the start and can never be replaced.

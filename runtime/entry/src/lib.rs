@@ -1,6 +1,7 @@
 //! The static library linked into every executable: `main`, and the wiring between the services.
 #![allow(unsafe_code)]
 
+mod allocator;
 mod boot;
 
 use std::ffi::{c_char, c_int};
@@ -12,9 +13,6 @@ use beamc_vm::code::image::{self, elements};
 // Their natives are reached through symbols alone.
 use {beamc_bifs_code as _, beamc_bifs_codecs as _, beamc_bifs_dist as _, beamc_bifs_io as _, beamc_bifs_tables as _};
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 unsafe extern "C" {
     static beamc_image: Image;
 }
@@ -22,6 +20,7 @@ unsafe extern "C" {
 #[cfg(not(test))]
 #[unsafe(no_mangle)]
 extern "C" fn main(_: c_int, _: *const *const c_char) -> c_int {
+    allocator::prepare();
     // SAFETY: the build has laid the image out, with atom names in UTF-8.
     let launch_data = unsafe {
         let image = &beamc_image;

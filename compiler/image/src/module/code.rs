@@ -1,7 +1,7 @@
 //! Carries LLVM's machine code over into the module's object.
 //!
-//! The debug sections have done their job once the call sites are known, so they stay behind. The
-//! cache and the linker then handle one small object for each module.
+//! The cache and the linker then handle one object for each module, and its tables can point at the
+//! start of the code. The line table comes along, for profilers and debuggers.
 
 use object::elf::SHF_ALLOC;
 use object::read::elf::{ElfFile64, ElfSection64, ElfSymbol64, SectionHeader};
@@ -20,9 +20,7 @@ pub type File<'a> = ElfFile64<'a, LittleEndian>;
 /// Returns where the code starts, and its length.
 pub fn copy(file: &File<'_>, writer: &mut Writer<'_>) -> Result<(Place, usize), Error> {
     let mut starts = FxHashMap::default();
-    for section in file.sections().filter(|section| {
-        section.elf_section_header().sh_flags(LittleEndian) & u64::from(SHF_ALLOC) != 0
-    }) {
+    for section in file.sections().filter(is_kept) {
         starts.insert(section.index(), copy_section(&section, writer)?);
     }
     let mut addresses = FxHashMap::default();
@@ -49,11 +47,22 @@ pub fn copy(file: &File<'_>, writer: &mut Writer<'_>) -> Result<(Place, usize), 
     Ok((starts[&text.index()], text.size() as usize))
 }
 
+/// Symbols and relocations are written anew, and notes are of no use.
+fn is_kept(section: &ElfSection64<'_, '_, LittleEndian>) -> bool {
+    section.elf_section_header().sh_flags(LittleEndian) & u64::from(SHF_ALLOC) != 0
+        || is_debug(section)
+}
+
+fn is_debug(section: &ElfSection64<'_, '_, LittleEndian>) -> bool {
+    section.name().is_ok_and(|name| name.starts_with(".debug_"))
+}
+
 fn copy_section(
     section: &ElfSection64<'_, '_, LittleEndian>,
     writer: &mut Writer<'_>,
 ) -> Result<Place, Error> {
     let kind = match section.kind() {
+        _ if is_debug(section) => SectionKind::Debug,
         kind @ (SectionKind::Text | SectionKind::Data | SectionKind::UninitializedData) => kind,
         // Constants lose the flag that lets the linker merge them, which would save next to nothing.
         _ => SectionKind::ReadOnlyData,

@@ -1,0 +1,38 @@
+//! The memory allocator, and where it gets its first memory.
+#![allow(unsafe_code)]
+
+use beamc_sys::mapping::Mapping;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// The size and alignment of the arenas that mimalloc reserves for itself.
+const ARENA_BYTES: usize = 1 << 30;
+const ARENA_ALIGNMENT: usize = 256 << 20;
+/// A booted node has spread a megabyte or two over this much of the arena.
+const SMALL_PAGE_BYTES: usize = 16 << 20;
+
+/// Gives mimalloc a first arena whose huge pages begin only past what a small program needs. In one
+/// of its own making, booting alone would fill five of them. Call this before anything allocates.
+pub fn prepare() {
+    // Where address space is limited, mimalloc makes do with what it can get.
+    let Ok(mut mapping) = Mapping::new(ARENA_BYTES + ARENA_ALIGNMENT) else { return };
+    let offset = mapping.start().align_offset(ARENA_ALIGNMENT);
+    mapping.prefer_huge_pages(offset + SMALL_PAGE_BYTES..offset + ARENA_BYTES);
+    let (committed, pinned, zeroed, any_numa_node) = (true, false, true, -1);
+    // SAFETY: the range is inside the mapping, which is unused, and is never unmapped once accepted.
+    let accepted = unsafe {
+        let start = mapping.start().add(offset).cast();
+        libmimalloc_sys::mi_manage_os_memory(
+            start,
+            ARENA_BYTES,
+            committed,
+            pinned,
+            zeroed,
+            any_numa_node,
+        )
+    };
+    if accepted {
+        std::mem::forget(mapping);
+    }
+}
