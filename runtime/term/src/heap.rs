@@ -86,6 +86,8 @@ pub struct HeapSizes {
     pub old_capacity: usize,
     /// What survived the last collection and is still young.
     pub mature: usize,
+    /// How far the young generation may grow before it is collected.
+    pub young_limit: usize,
     pub young_buffers: usize,
     pub young_buffer_limit: usize,
     pub old_buffers: usize,
@@ -264,6 +266,7 @@ impl Heap {
             old_capacity: old_block.min(self.old.word_limit),
             mature,
             young_buffers: self.young.buffer_bytes.get() / 8,
+            young_limit: mature + self.budget,
             young_buffer_limit: self.buffer_budget / 8,
             old_buffers: self.old.buffer_bytes / 8,
             old_buffer_limit: self.old.buffer_limit / 8,

@@ -69,11 +69,7 @@ pub trait Remote: Sync {
         monitor: Monitor,
         alias: Option<Alias>,
     ) -> Bif<Reference> {
-        let lasting = alias.filter(|alias| alias.end == crate::process::AliasEnd::Nothing);
-        let reference = lasting.map_or_else(Reference::unique, |alias| cx.process().alias(alias));
-        let tag = monitor.tag.map_or(atom!("DOWN").term(), |tag| cx.adopt(tag));
-        cx.send_to_self((tag, reference, atom!("process"), target, atom!("noconnection")));
-        Ok(reference)
+        Ok(cx.fail_monitor(monitor, alias, atom!("process"), target, atom!("noconnection")))
     }
 
     /// The process has given up a monitor of [`crate::process::Monitored::Remote`].

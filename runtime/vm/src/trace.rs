@@ -22,6 +22,8 @@ use crate::machine::walk::{Call, Walk};
 use crate::process::Process;
 use crate::{FromTerm, interpreter};
 
+/// BEAM keeps no location for lines from here on.
+const LINE_LIMIT: u32 = (1 << 24) - 1;
 const MAX_DEPTH: usize = 64;
 static DEPTH: AtomicUsize = AtomicUsize::new(8);
 
@@ -52,11 +54,11 @@ impl Location {
     /// `{Module, Function, Arity, Properties}`, with `arguments` for the arity if they are a list.
     fn item<'h>(&self, heap: &'h Heap, arguments: Term<'h>, extra: Term<'h>) -> Term<'h> {
         let properties = match &self.source {
-            Some((file, line)) => {
+            Some((file, line)) if *line < LINE_LIMIT => {
                 let file = heap.make((atom!("file"), heap.string(file)));
                 heap.cons(file, heap.cons(heap.make((atom!("line"), *line)), extra))
             }
-            None => extra,
+            _ => extra,
         };
         let arguments = if arguments.is_list() { arguments } else { heap.make(self.arity) };
         heap.make((self.module, self.function, arguments, properties))

@@ -14,7 +14,7 @@ beamc_vm::natives! {
         "posixtime_to_universaltime"/1 => |_: &_, seconds: i64| Ok(DateTime::universal(seconds)),
         "time"/0 => |_: &_| Ok(local_now()?.time()),
         "universaltime"/0 => |_: &_| Ok(DateTime::universal(time::system() / SECOND)),
-        "universaltime_to_localtime"/1 => |_: &_, at: DateTime| local(at.seconds().or_badarg()?),
+        "universaltime_to_localtime"/1 => |_: &_, at: DateTime| local(at.within_time_zones()?.seconds().or_badarg()?),
         "universaltime_to_posixtime"/1 => |_: &_, at: DateTime| at.seconds().or_badarg(),
     }
 }
@@ -22,7 +22,6 @@ beamc_vm::natives! {
 const DAY: i64 = 86_400;
 /// The calendar repeats after 400 years.
 const DAYS_IN_CYCLE: i64 = 146_097;
-const EARLIEST_YEAR: i64 = 1902;
 
 #[derive(Clone, Copy)]
 struct DateTime(CivilTime);
@@ -71,6 +70,11 @@ impl DateTime {
         days.checked_mul(DAY)?.checked_add((hour * 3600 + minute * 60 + second).into())
     }
 
+    /// BEAM converts no earlier time between zones.
+    fn within_time_zones(self) -> Bif<DateTime> {
+        (self.0.year >= 1902).then_some(self).or_badarg()
+    }
+
     fn date(self) -> (i64, i32, i32) {
         (self.0.year, self.0.month, self.0.day)
     }
@@ -86,8 +90,7 @@ impl FromTerm<'_> for DateTime {
             <((i32, i32, i32), (i32, i32, i32))>::from_term(term)?;
         let year = i64::from(year);
         let days = *month_lengths(year).get(usize::try_from(month).ok()?.checked_sub(1)?)?;
-        let is_valid = year >= EARLIEST_YEAR
-            && (1..=days).contains(&day.into())
+        let is_valid = (1..=days).contains(&day.into())
             && (0..24).contains(&hour)
             && (0..60).contains(&minute)
             && (0..60).contains(&second);
@@ -114,6 +117,7 @@ fn local_to_universal<'p>(_: &Cx<'p>, at: DateTime, summer: Term<'p>) -> Bif<Dat
         return Err(Stop::BADARG);
     }
     // In a zone with no daylight saving time, asking for it is not an error.
+    let at = at.within_time_zones()?;
     let seconds =
         clock::from_local(at.0, summer.as_bool()).or_else(|| clock::from_local(at.0, None));
     seconds.map(DateTime::universal).or_badarg()

@@ -87,7 +87,7 @@ fn raise<'p>(cx: &Cx<'p>, class: Term<'p>, reason: Term<'p>, trace: Term<'p>) ->
     else {
         return Ok(atom!("badarg"));
     };
-    let kept = &items[..items.len().min(beamc_vm::backtrace_depth())];
+    let kept = &items[..items.len().min(beamc_vm::backtrace_depth().max(1))];
     Err(cx.raise_with_trace(class, reason, cx.make(kept)))
 }
 

@@ -126,10 +126,7 @@ fn monitor_elsewhere<'p>(
         _ => return Err(Stop::BADARG),
     };
     if node == remote::node_name() {
-        let reference = Reference::unique();
-        let tag = monitor.tag.map_or(atom!("DOWN").term(), |tag| cx.adopt(tag));
-        cx.send_to_self((tag, reference, kind, item, atom!("noproc")));
-        Ok(reference)
+        Ok(cx.fail_monitor(monitor, alias, kind.as_atom().or_badarg()?, item, atom!("noproc")))
     } else if is_process {
         remote::get().monitor(cx, item, monitor, alias)
     } else {

@@ -9,7 +9,7 @@ use std::ops::Deref;
 use beamc_term::{Atom, Heap, Pid, Reference, Term, ToTerm, atom};
 
 use crate::exception::{Class, Failure, Origin};
-use crate::process::Process;
+use crate::process::{Alias, AliasEnd, Monitor, Process};
 use crate::scheduler::SLICE_REDUCTIONS;
 
 pub use arguments::{Counted, FromTerm};
@@ -131,6 +131,22 @@ impl<'p> Cx<'p> {
         } else {
             crate::send(self.pid(), message);
         }
+    }
+
+    /// Answers a request for a monitor at once, because `item` of type `kind` is out of reach.
+    pub fn fail_monitor(
+        &self,
+        monitor: Monitor,
+        alias: Option<Alias>,
+        kind: Atom,
+        item: Term<'p>,
+        reason: Atom,
+    ) -> Reference {
+        let lasting = alias.filter(|alias| alias.end == AliasEnd::Nothing);
+        let reference = lasting.map_or_else(Reference::unique, |alias| self.process.alias(alias));
+        let tag = monitor.tag.map_or(atom!("DOWN").term(), |tag| self.adopt(tag));
+        self.send_to_self((tag, reference, kind, item, reason));
+        reference
     }
 
     /// Runs `hook` when the process exits, before its links and monitors are told.

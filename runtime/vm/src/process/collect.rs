@@ -90,16 +90,17 @@ impl Process {
         statistics.words_reclaimed.add(reclaimed as u64);
         let copied = if after.minor_collections == 0 { live } else { after.young_used };
         self.charge(10 + copied / 10);
-        self.enforce_heap_limit(live, after.young_buffers + after.old_buffers);
+        // The limit covers the room to copy into, and what one step took beyond the budget.
+        let words = 2 * live + before.young_used.saturating_sub(before.young_limit);
+        self.enforce_heap_limit(words, after.young_buffers + after.old_buffers);
     }
 
-    fn enforce_heap_limit(&self, live_words: usize, buffer_words: usize) {
+    fn enforce_heap_limit(&self, heap_words: usize, buffer_words: usize) {
         let limit = self.max_heap_size();
         if limit.words == 0 {
             return;
         }
-        // The limit covers the room that the next collection needs to copy into.
-        let mut words = 2 * live_words + self.stack_words();
+        let mut words = heap_words + self.stack_words();
         words += if limit.include_shared_binaries { buffer_words } else { 0 };
         if !self.has_off_heap_queue.get() {
             words += self.mailbox.borrow().words_apart();

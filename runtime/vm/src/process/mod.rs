@@ -136,11 +136,15 @@ impl Process {
 
     /// Keeps the process from running until as many calls of [`Process::resume`] have been made.
     pub fn suspend(&self) {
-        self.suspensions.update(|count| count + 1);
+        if self.suspensions.replace(self.suspensions.get() + 1) == 0 {
+            self.pause_timeout();
+        }
     }
 
     pub fn resume(&self) {
-        self.suspensions.update(|count| count.saturating_sub(1));
+        if self.suspensions.replace(self.suspensions.get().saturating_sub(1)) == 1 {
+            self.continue_timeout();
+        }
     }
 
     pub fn reductions_in_slice(&self) -> u64 {

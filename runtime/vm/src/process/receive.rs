@@ -129,6 +129,23 @@ impl Process {
         }
     }
 
+    /// While the process is suspended, its deadline is kept as the time that is left.
+    pub(super) fn pause_timeout(&self) {
+        self.stop_timer();
+        if self.timer.deadline.get() > EXPIRED {
+            self.timer
+                .deadline
+                .update(|deadline| deadline.saturating_sub(time::now()).max(EXPIRED + 1));
+        }
+    }
+
+    pub(super) fn continue_timeout(&self) {
+        if self.timer.deadline.get() > EXPIRED {
+            self.timer.deadline.update(|left| time::now() + left);
+            self.fire_no_later_than(self.timer.deadline.get());
+        }
+    }
+
     pub(crate) fn timer_fired(&self, id: TimerId) {
         if self.timer.running.get() != Some(id) {
             return;

@@ -73,6 +73,9 @@ fn schedulers<'p>(cx: &Cx<'p>, item: Atom) -> Option<Term<'p>> {
 }
 
 fn limits<'p>(cx: &Cx<'p>, item: Atom) -> Option<Term<'p>> {
+    if item == atom!("max_integer") {
+        return Some(cx.big(false, &vec![u64::MAX; beamc_term::number::MAX_DIGITS]));
+    }
     Some(cx.make(match item.name() {
         "atom_count" => Atom::count(),
         "atom_limit" => Atom::limit(),
@@ -140,6 +143,7 @@ fn defaults<'p>(cx: &Cx<'p>, item: Atom) -> Option<Term<'p>> {
             (atom!("fullsweep_after"), defaults.heap.fullsweep_after),
         ]),
         "heap_sizes" => cx.list(options::heap_sizes()),
+        "max_integer" => cx.big(false, &vec![u64::MAX; beamc_term::number::MAX_DIGITS]),
         "heap_type" => atom!("private").term(),
         "backtrace_depth" => cx.make(beamc_vm::backtrace_depth()),
         "system_logger" => flags::logger_name(beamc_vm::logger::system_logger()),
