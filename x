@@ -87,7 +87,7 @@ pack() (
     # Without the debug information and bitcode of Rust's and C's libraries, links take half the time.
     slim() { llvm-objcopy --strip-debug -R .llvmbc -R .llvmcmd "$1" "$version/$2"; }
     slim "$archive" runtime.a
-    for file in crt1.o crti.o crtbeginT.o crtend.o crtn.o libc.a libm.a libgcc.a libgcc_eh.a; do
+    for file in crt1.o crti.o crtbegin.o crtend.o crtn.o libc.a libm.a libgcc.a libgcc_eh.a; do
         if [[ $name/$file -nt $root/x && $name/$file -nt $root/environment.yml ]]; then
             ln "$name/$file" "$version/$file"
         elif [[ $cpu/$file == x86_64/libm.a ]]; then

@@ -68,8 +68,9 @@ impl RuntimePack {
         &self.atoms
     }
 
+    /// Not `crtbeginT.o`, which reads every unwind table at each start in order to register it.
     pub(crate) fn start_files(&self) -> [PathBuf; 3] {
-        ["crt1.o", "crti.o", "crtbeginT.o"].map(|name| self.directory.join(name))
+        ["crt1.o", "crti.o", "crtbegin.o"].map(|name| self.directory.join(name))
     }
 
     /// The C library comes first, since Rust's archive has slower stand-ins for some of libm.
