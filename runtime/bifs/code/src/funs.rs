@@ -17,7 +17,8 @@ fn make_fun<'p>(_: &Cx<'p>, module: Atom, function: Atom, arity: u8) -> Bif<Term
 
 /// As on BEAM, a local fun has a name only while its code is loaded.
 fn name(fun: Fun<'_>) -> Term<'static> {
-    if fun.is_external() || code::is_defined(fun.entry) { fun.function().term() } else { Term::NIL }
+    let is_loaded = || code::is_defined(fun.entry) && !crate::purging::is_held_up(fun.entry);
+    if fun.is_external() || is_loaded() { fun.function().term() } else { Term::NIL }
 }
 
 fn fun_info<'p>(cx: &Cx<'p>, fun: Fun<'p>, key: Atom) -> Bif<(Atom, Term<'p>)> {

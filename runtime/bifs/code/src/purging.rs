@@ -5,6 +5,7 @@
 use std::sync::atomic::Ordering;
 
 use beamc_abi::context::{Context, NativeResult};
+use beamc_abi::image::Entry;
 use beamc_term::{Atom, Reference, Term, atom};
 use beamc_vm::{Bif, Cx, OrBadarg, Stop, Stopped, code, names, natives};
 
@@ -62,7 +63,14 @@ fn purge_module(cx: &Cx<'_>, module: Term<'_>, step: Term<'_>) -> Bif<bool> {
             "complete" => (versions.being_purged.take(), complete),
             _ => return Err(Stop::BADARG),
         };
-    Ok(version.is_some_and(|version| then(versions, version)))
+    let outcome = version.is_some_and(|version| then(versions, version));
+    let is_over = versions.being_purged.is_none();
+    let callers: Vec<_> = versions.suspended_callers.extract_if(.., |_| is_over).collect();
+    drop(table);
+    for pid in callers {
+        beamc_vm::visit(pid, |process| process.into_iter().for_each(|process| process.resume()));
+    }
+    Ok(outcome)
 }
 
 type Shared = std::sync::Arc<Version>;
@@ -107,12 +115,26 @@ fn complete(versions: &mut Versions, version: Shared) -> bool {
     true
 }
 
-/// Stands in for a fun while its module is being purged: gives way, and calls the fun again.
+/// Whether the entry is that of a fun whose module is being purged.
+pub fn is_held_up(entry: &Entry) -> bool {
+    entry.native.load(Ordering::Acquire) == wait_for_purge as *const () as u64
+        && entry.code.load(Ordering::Acquire) == code::call_native_address()
+}
+
+/// Stands in for a fun while its module is being purged: suspends the caller until that is over,
+/// and then calls the fun again.
+#[inline(never)]
 unsafe extern "C" fn wait_for_purge(process: *mut Context, top: u64, at: *mut u64) -> NativeResult {
     // SAFETY: this is called as a native, with as many arguments as the callee takes.
     unsafe {
         beamc_vm::export::enter(process, top, at, |cx, arguments| {
             let fun = cx.callee();
+            if let Some(versions) = table::write().get_mut(&fun.module())
+                && versions.being_purged.is_some()
+            {
+                versions.suspended_callers.push(cx.pid());
+                cx.process().suspend();
+            }
             let arguments = cx.make(arguments.as_slice(fun.arity()));
             let call = [fun.module().term(), cx.fun(fun.entry, fun.captured), arguments];
             Err(cx.give_way_and_call(

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use beamc_abi::image::MODULE_STARTS_LOADED;
-use beamc_term::Atom;
+use beamc_term::{Atom, Pid};
 use beamc_vm::code::image;
 
 use crate::version::Version;
@@ -17,6 +17,8 @@ pub struct Versions {
     pub awaiting_on_load: Option<Arc<Version>>,
     /// The old version, or one whose `on_load` failed, while processes are checked for it.
     pub being_purged: Option<Arc<Version>>,
+    /// The processes that have called one of its funs meanwhile.
+    pub suspended_callers: Vec<Pid>,
 }
 
 type Table = HashMap<Atom, Versions>;

@@ -121,7 +121,10 @@ impl Process {
             areas.iter().for_each(|area| message.evacuate(area));
         }
         // SAFETY: as in `collect`.
-        unsafe { self.heap.evacuate(areas, roots!(self)) };
+        if unsafe { self.heap.evacuate(areas, roots!(self)) } {
+            let sizes = self.heap.sizes();
+            self.enforce_heap_limit(sizes.old_used, sizes.old_buffers);
+        }
     }
 
     /// Drops the stack too, if the process is to go on with a call.
