@@ -12,6 +12,10 @@ use anyhow::Result;
 use beamc_stdlib_cache::Cache;
 use clap::{Parser, Subcommand};
 
+/// It replaces `malloc` too, in which LLVM would otherwise spend a fifth of a build.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Compiles an Erlang, Elixir or Gleam program into one native executable.
 #[derive(Parser)]
 #[command(version)]
