@@ -266,7 +266,9 @@ fn relx_commands() -> Result<()> {
         command
     };
     expect_failure(&mut command(&["ping"]), "is not running")?;
-    succeed(&mut command(&["daemon"]), LIMIT)?;
+    // The daemon is no child of this test, so it ends itself if `stop` does not work.
+    let time_limit = "-eval timer:apply_after(120000,erlang,halt,[])";
+    succeed(command(&["daemon"]).env("ERL_ZFLAGS", time_limit), LIMIT)?;
     let talk = || {
         expect_output(&mut command(&["ping"]), "pong\n")?;
         expect_output(&mut command(&["rpc", "lists", "seq", "[1, 3]"]), "[1,2,3]\n")?;

@@ -82,9 +82,3 @@ impl Context<'_> {
 pub fn concat(parts: &[&dyn AsRef<OsStr>]) -> OsString {
     parts.iter().map(|part| part.as_ref()).collect()
 }
-
-pub fn random_hex(bytes: usize) -> Result<String> {
-    let mut random = vec![0; bytes];
-    getrandom::fill(&mut random).map_err(|error| format!("cannot get random bytes: {error}"))?;
-    Ok(random.iter().map(|byte| format!("{byte:02X}")).collect())
-}

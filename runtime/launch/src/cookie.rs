@@ -3,8 +3,9 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use crate::context::{Context, random_hex};
+use crate::context::Context;
 use crate::erl::Line;
+use crate::process::random_hex;
 use crate::{Result, words};
 
 /// A node that is given no cookie gets a random one, where OTP would write a file or fail.

@@ -6,9 +6,10 @@ use std::path::Path;
 
 use beamc_abi::image::EMBEDDED_ROOT;
 
-use crate::context::{Context, concat, random_hex};
+use crate::context::{Context, concat};
 use crate::erl::{self, Line};
 use crate::manifest::Release;
+use crate::process::random_hex;
 use crate::{
     EXECUTABLE_VARIABLE, Plan, ROLE_VARIABLE, Result, SCRATCH, cookie, env_sh, relx, words,
 };

@@ -1,4 +1,4 @@
-//! Carries out a plan: the only part of the crate that changes the process.
+//! Carries out a plan. The crate's system calls are here.
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, OsStr, OsString};
@@ -91,6 +91,16 @@ fn executable() -> PathBuf {
     let path = unsafe { CStr::from_ptr(libc::getauxval(libc::AT_EXECFN) as *const libc::c_char) };
     let path = Path::new(OsStr::from_bytes(path.to_bytes()));
     std::path::absolute(path).unwrap_or_else(|_| path.to_owned())
+}
+
+/// From the system call, which needs no /dev and fills up to 256 bytes at once.
+pub fn random_hex(bytes: u8) -> Result<String> {
+    let mut random = vec![0u8; bytes.into()];
+    // SAFETY: the buffer has that length.
+    if unsafe { libc::getrandom(random.as_mut_ptr().cast(), random.len(), 0) } < 0 {
+        return Err(format!("cannot get random bytes: {}", io::Error::last_os_error()));
+    }
+    Ok(random.iter().map(|byte| format!("{byte:02X}")).collect())
 }
 
 enum Side {

@@ -5,9 +5,10 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use beamc_abi::image::EMBEDDED_ROOT;
 
-use crate::context::{Context, concat, random_hex};
+use crate::context::{Context, concat};
 use crate::erl::{self, Line};
 use crate::manifest::Release;
+use crate::process::random_hex;
 use crate::{Plan, Result, cookie, words};
 
 const COMMANDS: &str = "\
