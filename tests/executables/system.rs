@@ -43,7 +43,7 @@ fn embedded_files_are_read_only() -> Result<()> {
         [{error, erofs}] = lists:usort([file:write_file(App, ""), file:delete(App), file:change_mode(App, 0),
                                         file:make_dir(Ebin ++ "/x"), file:rename(App, "x")]),
         {ok, Listener} = gen_tcp:listen(0, [binary, {active, false}, {ip, loopback}]),
-        {ok, Client} = gen_tcp:connect(loopback, element(2, inet:port(Listener)), []),
+        {ok, Client} = gen_tcp:connect("localhost", element(2, inet:port(Listener)), []),
         {ok, Size} = file:sendfile(App, Client),
         {ok, Bytes} = gen_tcp:recv(element(2, gen_tcp:accept(Listener)), Size),
         ok = file:set_cwd(Ebin),

@@ -33,7 +33,8 @@ fn on_both(name: &str, flags: &'static [&str], script: fn(&mut Session) -> Resul
 
 fn edits_lines_and_recalls_them(session: &mut Session) -> Result<()> {
     session.exchange("11 * 9x\x7f.\x01\x1b[C2\r", "1089")?;
-    session.exchange("\x1b[A\x01-\r", "-1089")?;
+    session.exchange("\x1b[A", "121 * 9.")?;
+    session.exchange("\x01-\r", "-1089")?;
     session.exchange("lists:duplic\t", "ate(")?;
     session.exchange("2, $日).\r", "[26085,26085]")?;
     session.exchange("q().\r", "ok")

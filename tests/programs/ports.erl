@@ -114,7 +114,11 @@ back_pressure() ->
     port_command(Port, <<0:8000000>>),
     show(busy, [port_command(Port, "x", [nosuspend]), erlang:port_info(Port, queue_size) > {queue_size, 0}]),
     {Sender, Sent} = spawn_monitor(fun() -> port_command(Port, "abc") end),
-    show(waits, receive {'DOWN', Sent, _, Sender, _} -> false after 50 -> true end),
+    Self = self(),
+    Messenger = spawn(fun() -> Port ! {Self, {command, ""}} end),
+    show(waits, [fun Wait() -> process_info(Pid, status) =:= {status, suspended} orelse Wait() end()
+                 || Pid <- [Sender, Messenger]]),
+    show(not_sent, erlang:send(Port, {Self, {command, "x"}}, [nosuspend])),
     ok = file:write_file("go", ""),
     show(drained, [collect(Port), receive {'DOWN', Sent, _, _, Reason} -> Reason end]).
 

@@ -28,6 +28,8 @@ next() -> receive Message -> Message after 5000 -> silence end.
 next(Count) -> [next() || _ <- lists:seq(1, Count)].
 nothing() -> receive Message -> Message after 30 -> nothing end.
 
+numbers(Rounds) -> binary:copy(<< <<N:32>> || N <- lists:seq(1, 1000) >>, Rounds).
+
 listen(Options) ->
     {ok, Listener} = gen_tcp:listen(0, [binary, {active, false}, {ip, ?LOOPBACK} | Options]),
     {ok, Port} = inet:port(Listener),
@@ -49,7 +51,7 @@ passive() ->
     show(bad, [gen_tcp:recv(Server, 1 bsl 27), gen_tcp:accept(Server)]),
     show(addresses, inet:peername(Client) =:= inet:sockname(Server)),
     show(statistics, [inet:getstat(Socket) || Socket <- [Client, Server]]),
-    Large = << <<N:32>> || N <- lists:seq(1, 1000000) >>,
+    Large = numbers(1000),
     ok = gen_tcp:send(Client, Large),
     show(large, gen_tcp:recv(Server, byte_size(Large)) =:= {ok, Large}),
     [begin
@@ -180,7 +182,7 @@ back_pressure() ->
     show(blocked_sender, next()).
 
 sending_files() ->
-    Bytes = << <<N:32>> || N <- lists:seq(1, 3000000) >>,
+    Bytes = numbers(3000),
     ok = file:write_file("sent", Bytes),
     {Client, Server} = pair([]),
     Self = self(),

@@ -121,6 +121,14 @@ impl Io<'_, '_> {
         self.core.exit(OwnedTerm::from(reason));
     }
 
+    /// As [`Io::exit`], when the owner has been told already and must not get an exit signal.
+    pub fn exit_unlinked(&mut self, reason: Atom) {
+        if self.core.is_open() && self.core.links.remove(&self.core.owner) {
+            beamc_vm::signal::unlink(self.id(), self.owner());
+        }
+        self.exit(reason);
+    }
+
     pub fn fail(&mut self, error: Errno) {
         self.exit(errno_atom(error));
     }

@@ -22,8 +22,8 @@ use beamc_sys::errno::{self, Errno};
 use beamc_term::{Atom, atom};
 
 pub use operations::{
-    BUILT_IN_DRIVERS, Commanded, Info, Target, close, command, connect, control, data, info, open,
-    set_data, traffic,
+    BUILT_IN_DRIVERS, Info, Target, close, command, connect, control, data, info, open, set_data,
+    traffic,
 };
 pub use os_signals::{OnInterrupt, set_signal};
 pub use pipe::{Framing, Program, Settings};
@@ -38,6 +38,7 @@ pub fn start(on_interrupt: OnInterrupt, port_limit: Option<usize>) -> std::io::R
         table::set_limit(limit);
     }
     reactor::start()?;
+    port::open_first();
     os_signals::start(on_interrupt)?;
     beamc_vm::ports::install(&operations::Signals);
     beamc_vm::halt::on_halt(|flush| {

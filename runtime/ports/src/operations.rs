@@ -6,16 +6,16 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use beamc_sys::descriptor::Foreign;
 use beamc_sys::fs;
-use beamc_term::{Atom, OwnedTerm, Pid, Port, Reference, Term, atom};
-use beamc_vm::Cx;
+use beamc_term::{Atom, OwnedTerm, Pid, Port, Term, atom};
 use beamc_vm::ports::{Ports, Signal};
 use beamc_vm::signal::{self, ExitKind};
+use beamc_vm::{Cx, Process};
 
 use crate::driver::Driver;
 use crate::errno_atom;
 use crate::inet::{Tcp, Udp};
 use crate::pipe::{Pipe, Program, Settings};
-use crate::port::{self, Command, State};
+use crate::port::{self, State};
 use crate::queue::ByteQueue;
 use crate::ram_file::RamFile;
 use crate::resolver::{self, Resolver};
@@ -66,27 +66,16 @@ pub fn open(
     port::open(cx.pid(), name.into(), parallelism, driver)
 }
 
-pub enum Commanded {
-    Done,
-    /// The port is busy, and the caller did not want to wait.
-    Refused,
-    /// The port is busy. The caller gets `{Reference, true}`, or `badarg` if the port exits first.
-    Queued(Reference),
-}
-
+/// False if the port is busy. A caller that may wait has then been suspended until it is not.
+///
 /// Like the functions below, it gives `None` if there is no such port.
-pub fn command(cx: &Cx, port: Port, data: ByteQueue, may_wait: bool) -> Option<Commanded> {
-    port::with(port, Some(cx), |state| match (state.core.is_busy, may_wait) {
-        (false, _) => {
+pub fn command(cx: &Cx, port: Port, data: ByteQueue, may_wait: bool) -> Option<bool> {
+    port::with(port, Some(cx), |state| {
+        let is_ready = !state.core.is_busy_for(may_wait.then(|| cx.process()));
+        if is_ready {
             state.command(Some(cx), cx.pid(), data);
-            Commanded::Done
         }
-        (true, false) => Commanded::Refused,
-        (true, true) => {
-            let reply = Reference::unique();
-            state.core.waiting.push_back(Command { from: cx.pid(), data, reply: Some(reply) });
-            Commanded::Queued(reply)
-        }
+        is_ready
     })
 }
 
@@ -171,6 +160,10 @@ impl Ports for Signals {
         port::with(port, None, |state| apply(state, signal)).is_some()
     }
 
+    fn is_busy(&self, port: Port, waiter: Option<&Process>) -> bool {
+        port::with(port, None, |state| state.core.is_busy_for(waiter)) == Some(true)
+    }
+
     fn is_alive(&self, port: Port) -> bool {
         port::with(port, None, |_| ()).is_some()
     }
@@ -202,11 +195,7 @@ fn obey(state: &mut State, from: Pid, message: Term<'_>) -> Option<()> {
     let owner = owner.as_pid().filter(|&owner| owner == state.core.owner)?;
     match request.as_array() {
         Some([tag, data]) if tag == atom!("command") => {
-            state.core.waiting.push_back(Command {
-                from,
-                data: ByteQueue::from_iodata(data)?,
-                reply: None,
-            });
+            state.command(None, from, ByteQueue::from_iodata(data)?);
         }
         Some([tag, new_owner]) if tag == atom!("connect") => {
             state.core.owner = new_owner.as_pid().filter(|&pid| beamc_vm::is_alive(pid))?;

@@ -1,14 +1,14 @@
 //! The life of a port, whatever its driver: opening, commands, and exiting.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use beamc_sys::poll::Readiness;
-use beamc_term::{Atom, OwnedTerm, Pid, Port, Reference, atom};
+use beamc_term::{Atom, OwnedTerm, Pid, Port, atom};
 use beamc_vm::signal::{self, ExitKind};
-use beamc_vm::{Cx, names};
+use beamc_vm::{Cx, Process, names};
 
 use crate::driver::{Channel, Driver, Io};
 use crate::queue::ByteQueue;
@@ -39,8 +39,8 @@ pub struct Core {
     pub parallelism: bool,
     pub timer: Option<Instant>,
     pub is_busy: bool,
-    /// Commands that came while the port was busy.
-    pub waiting: VecDeque<Command>,
+    /// Processes that are suspended until the port is not busy.
+    pub waiting: Vec<Pid>,
     /// The owner has sent `close`, and gets `closed` at the very end.
     pub confirms_close: bool,
     pub tunnel: Option<Arc<dyn Tunnel>>,
@@ -55,18 +55,41 @@ pub enum Phase {
     Closed,
 }
 
-pub struct Command {
-    pub from: Pid,
-    pub data: ByteQueue,
-    /// The sender waits for `{Reply, Result}`.
-    pub reply: Option<Reference>,
-}
-
 impl Core {
+    fn new(id: Port, owner: Pid, name: Arc<[u8]>, parallelism: bool) -> Core {
+        Core {
+            id,
+            name,
+            owner,
+            phase: Phase::Open,
+            links: BTreeSet::new(),
+            monitors: BTreeMap::new(),
+            data: atom!("undefined").into(),
+            input: 0,
+            output: 0,
+            os_pid: None,
+            parallelism,
+            timer: None,
+            is_busy: false,
+            waiting: Vec::new(),
+            confirms_close: false,
+            tunnel: None,
+        }
+    }
+
     pub fn exit(&mut self, reason: OwnedTerm) {
         if self.is_open() {
             self.phase = Phase::Exiting(reason);
         }
+    }
+
+    /// If it is, `waiter` is suspended until that changes.
+    pub fn is_busy_for(&mut self, waiter: Option<&Process>) -> bool {
+        if let Some(waiter) = waiter.filter(|_| self.is_busy) {
+            waiter.suspend();
+            self.waiting.push(waiter.pid());
+        }
+        self.is_busy
     }
 
     pub fn is_open(&self) -> bool {
@@ -81,36 +104,28 @@ pub fn open(
     parallelism: bool,
     driver: Box<dyn Driver>,
 ) -> Result<Port, Atom> {
-    let create = |id| State {
-        driver,
-        core: Core {
-            id,
-            name,
-            owner,
-            phase: Phase::Open,
-            links: BTreeSet::from([owner]),
-            monitors: BTreeMap::new(),
-            data: atom!("undefined").into(),
-            input: 0,
-            output: 0,
-            os_pid: None,
-            parallelism,
-            timer: None,
-            is_busy: false,
-            waiting: VecDeque::new(),
-            confirms_close: false,
-            tunnel: None,
-        },
-    };
+    let create = |id| State { driver, core: Core::new(id, owner, name, parallelism) };
     let shared = table::insert(create).ok_or(atom!("system_limit"))?;
     let mut state = shared.lock();
     let started = state.call(None, |driver, io| driver.start(io));
-    if started.is_err() || !signal::link(state.core.id.into(), owner) {
-        state.core.links.clear();
+    if started.is_ok() && signal::link(state.core.id.into(), owner) {
+        state.core.links.insert(owner);
+    } else {
         state.core.exit(atom!("noproc").into());
     }
     state.settle(None);
     started.map(|()| state.core.id).map_err(errno_atom)
+}
+
+/// On BEAM the first port is always there, and leads to the helper that starts programs. We need no
+/// helper, but code that wants some port takes the head of `erlang:ports()`.
+pub fn open_first() {
+    struct Idle;
+    impl Driver for Idle {
+        fn command(&mut self, _: &mut Io, _: ByteQueue) {}
+    }
+    let core = |id| Core::new(id, Pid::new(0), b"forker"[..].into(), false);
+    table::insert(|id| State { driver: Box::new(Idle), core: core(id) });
 }
 
 /// Runs `action` on a port that processes can see, and then what has to follow from it.
@@ -142,7 +157,7 @@ pub fn flush_all() {
         notify(port, |driver, io| {
             if driver.wants_to_flush() {
                 driver.ready(io, Channel::Output, writable);
-                has_output = driver.wants_to_flush() || !io.core.waiting.is_empty();
+                has_output = driver.wants_to_flush();
             }
         });
         has_output
@@ -183,14 +198,15 @@ impl State {
     }
 
     fn catch_up(&mut self, cx: Option<&Cx>) {
-        while self.core.is_open()
-            && !self.core.is_busy
-            && let Some(Command { from, data, reply }) = self.core.waiting.pop_front()
-        {
-            if reply.is_none() || beamc_vm::is_alive(from) {
-                self.command(cx, from, data);
-            }
-            reply.inspect(|&reply| beamc_vm::send_owned(from, OwnedTerm::make((reply, true))));
+        if !self.core.is_open() {
+            names::release_port(self.core.id);
+        } else if self.core.is_busy {
+            return;
+        }
+        for pid in self.core.waiting.drain(..) {
+            beamc_vm::visit(pid, |process| {
+                process.into_iter().for_each(|process| process.resume())
+            });
         }
         if self.core.is_open() {
             return;
@@ -200,9 +216,6 @@ impl State {
             _ => None,
         };
         let is_killed = reason.as_ref().is_some_and(|reason| reason.term() == atom!("killed"));
-        if reason.is_some() {
-            self.release_name_and_senders(cx);
-        }
         // Whoever hears of the exit can count on the descriptors being closed, if they can be.
         if is_killed || !self.driver.wants_to_flush() {
             self.close(cx);
@@ -216,19 +229,6 @@ impl State {
             }
             for pid in std::mem::take(&mut self.core.links) {
                 signal::exit(self.core.id.into(), pid, reason.term(), ExitKind::Link);
-            }
-        }
-    }
-
-    fn release_name_and_senders(&mut self, cx: Option<&Cx>) {
-        names::release_port(self.core.id);
-        for Command { from, data, reply } in std::mem::take(&mut self.core.waiting) {
-            match reply {
-                Some(reply) => {
-                    beamc_vm::send_owned(from, OwnedTerm::make((reply, atom!("badarg"))))
-                }
-                // A message was sent before whatever closed the port.
-                None => self.command(cx, from, data),
             }
         }
     }

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use beamc_term::{Pid, Port, Term};
 
-use crate::Peer;
+use crate::{Peer, Process};
 
 /// From a process to a port.
 #[derive(Clone, Copy)]
@@ -37,6 +37,8 @@ pub trait Ports: Sync {
     /// Handles the signal on the calling thread. False if there is no such port.
     fn signal(&self, port: Port, signal: Signal<'_>) -> bool;
     fn is_alive(&self, port: Port) -> bool;
+    /// Whether the port takes no commands now. If so, `waiter` is suspended until that changes.
+    fn is_busy(&self, port: Port, waiter: Option<&Process>) -> bool;
 }
 
 static PORTS: OnceLock<&'static dyn Ports> = OnceLock::new();
@@ -53,6 +55,10 @@ pub fn signal(port: Port, signal: Signal<'_>) -> bool {
 
 pub fn is_alive(port: Port) -> bool {
     PORTS.get().is_some_and(|ports| ports.is_alive(port))
+}
+
+pub fn is_busy(port: Port, waiter: Option<&Process>) -> bool {
+    PORTS.get().is_some_and(|ports| ports.is_busy(port, waiter))
 }
 
 pub(crate) fn unlink(peer: Peer, by: Pid) {

@@ -1,6 +1,6 @@
 //! Operations on open ports. Those of `erts_internal` return the reason for `erlang` to raise.
 
-use beamc_ports::{ByteQueue, Commanded, Info};
+use beamc_ports::{ByteQueue, Info};
 use beamc_term::{Atom, Heap, Node, Port, Term, ToTerm, atom, iolist};
 use beamc_vm::{Bif, Cx, OrBadarg, Peer, names, natives};
 
@@ -40,7 +40,7 @@ pub fn finish<'p>(cx: &Cx<'p>, result: Option<impl ToTerm<'p>>) -> Bif<Term<'p>>
     if cx.process().handle_light_signals() { Ok(result) } else { Err(cx.give_way(result)) }
 }
 
-fn command<'p>(cx: &Cx<'p>, port: Term<'p>, data: Term<'p>, options: Term<'p>) -> Bif<Term<'p>> {
+fn command<'p>(cx: &Cx<'p>, name: Term<'p>, data: Term<'p>, options: Term<'p>) -> Bif<Term<'p>> {
     let (mut force, mut may_wait) = (false, true);
     for option in options.try_items() {
         match option {
@@ -49,17 +49,19 @@ fn command<'p>(cx: &Cx<'p>, port: Term<'p>, data: Term<'p>, options: Term<'p>) -
             _ => return Ok(atom!("badopt").term()),
         }
     }
-    let port = resolve(port);
+    let port = resolve(name);
     if force {
         return finish(cx, port.and_then(beamc_ports::info).map(|_| atom!("notsup")));
     }
     let command = |port| beamc_ports::command(cx, port, ByteQueue::from_iodata(data)?, may_wait);
-    let result = port.and_then(command).map(|outcome| match outcome {
-        Commanded::Done => Term::TRUE,
-        Commanded::Refused => Term::FALSE,
-        Commanded::Queued(reply) => cx.make(reply),
-    });
-    finish(cx, result)
+    match port.and_then(command) {
+        Some(false) if may_wait => Err(cx.give_way_and_call(
+            atom!("erts_internal"),
+            atom!("port_command"),
+            &[name, data, options],
+        )),
+        result => finish(cx, result),
+    }
 }
 
 fn control<'p>(cx: &Cx<'p>, port: Term<'p>, operation: Term<'p>, data: Term<'p>) -> Bif<Term<'p>> {

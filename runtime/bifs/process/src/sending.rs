@@ -28,7 +28,9 @@ fn send<'p>(cx: &Cx<'p>, to: Term<'p>, message: Term<'p>) -> Bif<Term<'p>> {
     cx.charge(SEND_REDUCTIONS);
     match to.as_pid() {
         Some(pid) => cx.send(pid, message),
-        None => _ = route(cx, to, message, SendOptions::default())?,
+        None => {
+            _ = route(cx, to, message, SendOptions::default(), || send_again(cx, &[to, message]))?
+        }
     }
     Ok(message)
 }
@@ -49,10 +51,21 @@ fn send_with_options<'p>(
         }
     }
     cx.charge(SEND_REDUCTIONS);
-    route(cx, to, message, chosen)
+    route(cx, to, message, chosen, || send_again(cx, &[to, message, list]))
 }
 
-fn route<'p>(cx: &Cx<'p>, to: Term<'p>, message: Term<'p>, options: SendOptions) -> Bif<Atom> {
+fn send_again<'p>(cx: &Cx<'p>, arguments: &[Term<'p>]) -> Stop {
+    cx.give_way_and_call(atom!("erlang"), atom!("send"), arguments)
+}
+
+/// `again` repeats the send, once a busy port has let the process go on.
+fn route<'p>(
+    cx: &Cx<'p>,
+    to: Term<'p>,
+    message: Term<'p>,
+    options: SendOptions,
+    again: impl FnOnce() -> Stop,
+) -> Bif<Atom> {
     let peer = match to.view() {
         View::Pid(pid) => Some(pid.into()),
         View::Port(port) => Some(port.into()),
@@ -75,6 +88,12 @@ fn route<'p>(cx: &Cx<'p>, to: Term<'p>, message: Term<'p>, options: SendOptions)
     };
     match peer {
         Some(Peer::Process(pid)) => cx.send(pid, message),
+        Some(Peer::Port(port))
+            if message.as_array().is_some_and(|[_, request]| request.as_tuple().is_some())
+                && ports::is_busy(port, (!options.no_suspend).then(|| cx.process())) =>
+        {
+            return if options.no_suspend { Ok(atom!("nosuspend")) } else { Err(again()) };
+        }
         Some(Peer::Port(port)) => {
             _ = ports::signal(port, ports::Signal::Message { from: cx.pid(), message })
         }

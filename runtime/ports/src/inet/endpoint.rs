@@ -224,6 +224,7 @@ impl Endpoint {
             return Ok(());
         }
         let protocol = match (request.u8()?, self.kind) {
+            _ if self.family == Family::Local => 0,
             (0, _) => 0,
             (1, Kind::Stream) => net::IPPROTO_TCP,
             (2, Kind::Datagram) => net::IPPROTO_UDP,

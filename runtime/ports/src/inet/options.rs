@@ -193,7 +193,7 @@ impl Options {
                 let path = self.namespace.as_ref().map(|path| path.as_os_str().as_bytes());
                 return path.is_none_or(|path| put(path.len() as i32, path));
             }
-            (EXCLUSIVE_ADDRESS, _) => return true,
+            (EXCLUSIVE_ADDRESS, _) => 0,
             (READ_PACKETS, _) if kind == Kind::Stream => return true,
             (
                 HIGH_WATERMARK | LOW_WATERMARK | SEND_TIMEOUT | SEND_TIMEOUT_CLOSE | DELAY_SEND

@@ -48,7 +48,9 @@ impl Address {
 
     /// The kernel gives no address for a local socket without a name.
     pub(super) fn from_native(address: Option<SocketAddrAny>) -> Result<Address> {
-        let Some(address) = address else { return Ok(Address::Local(Vec::new())) };
+        let has_name =
+            |address: &SocketAddrAny| address.addr_len() as usize > size_of::<AddressFamily>();
+        let Some(address) = address.filter(has_name) else { return Ok(Address::Local(Vec::new())) };
         if address.address_family() != AddressFamily::UNIX {
             return address.try_into().map(Address::Ip);
         }

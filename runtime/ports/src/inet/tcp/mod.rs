@@ -271,7 +271,7 @@ impl Tcp {
         }
         if self.endpoint.options.exit_on_close {
             self.discard_output(io);
-            io.exit(exit_reason);
+            io.exit_unlinked(exit_reason);
         }
     }
 
