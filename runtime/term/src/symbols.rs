@@ -40,7 +40,11 @@ extern "C" fn beamc_map_get_hinted(map: Term<'_>, key: Term<'_>, hint: &AtomicU8
         return beamc_map_get(map, key);
     };
     keys.iter().position(|other| other.raw() == key.raw()).map_or(NONE, |index| {
-        hint.store(index as u8, Ordering::Relaxed);
+        // A place that sees many shapes would otherwise keep taking the cache line from other cores.
+        // The map's address serves as a random number.
+        if hint.load(Ordering::Relaxed) == 0 || map.raw() & 0x7C0 == 0 {
+            hint.store(index as u8, Ordering::Relaxed);
+        }
         values[index].raw()
     })
 }
