@@ -88,7 +88,7 @@ call(Module, Function, Arguments) ->
         [{_, Where, _, Location} | _] = Trace,
         case proplists:get_value(error_info, Location) of
             #{cause := Cause} -> {Reason, Cause};
-            #{} when Where =:= Function -> {Reason};
+            #{} when Where =:= Function; Where =:= iolist_to_iovec_continue -> {Reason};
             _ -> {Reason, in, Where}
         end
     end.

@@ -135,7 +135,11 @@ fn put_all<'p>(cx: &Cx<'p>, map: Map<'p>, Counted(pairs): Counted<'p, 2>) -> Bif
 }
 
 fn update_all<'p>(cx: &Cx<'p>, map: Map<'p>, Counted(pairs): Counted<'p, 2>) -> Bif<Map<'p>> {
-    map.update_all(cx.heap(), pairs).map_err(|key| bad_key(cx, key))
+    map.update_all(cx.heap(), pairs).map_err(|first| {
+        // BEAM sorts the keys of an instruction, so the least of the missing ones is reported.
+        let missing = pairs.iter().map(|&[key, _]| key).filter(|&key| map.get(key).is_none());
+        bad_key(cx, missing.min().unwrap_or(first))
+    })
 }
 
 fn remove<'p>(cx: &Cx<'p>, key: Term<'p>, map: Term<'p>) -> Bif<Term<'p>> {

@@ -114,14 +114,16 @@ fn convert<'p>(
     Ok(heap.make((verdict, converted, rest)))
 }
 
-/// Whether the term is made of the right types, whatever their values.
+/// Whether the term is made of the right types. As on BEAM, nothing after a bignum is looked at.
 fn is_chardata(data: Term<'_>) -> bool {
     let mut pending = vec![data];
     while let Some(data) = pending.pop() {
-        let mut items = data.items();
-        pending.extend(items.by_ref().filter(|item| !item.is_integer()));
-        if !(items.rest().is_nil() || items.rest().is_binary()) {
-            return false;
+        match data.as_cons() {
+            Some((head, _)) if head.as_big().is_some() => break,
+            Some((head, tail)) if head.is_small() => pending.push(tail),
+            Some((head, tail)) => pending.extend([tail, head]),
+            None if data.is_nil() || data.is_binary() => {}
+            None => return false,
         }
     }
     true

@@ -84,8 +84,7 @@ pub fn build<'h>(heap: &'h Heap, segments: &[[Term<'h>; 3]]) -> Result<Term<'h>,
     }
     let write =
         |skip| move |writer: &mut Writer| fields().skip(skip).for_each(|field| field.write(writer));
-    if let Some(Field { segment, value, .. }) = fields().next()
-        && matches!(segment.kind, SegmentKind::Append | SegmentKind::PrivateAppend)
+    if let Some(Field { segment, value, .. }) = fields().next().filter(|first| first.is_append())
         && let Some(base) = value.as_bits()
     {
         let private = segment.kind == SegmentKind::PrivateAppend;
@@ -97,19 +96,19 @@ pub fn build<'h>(heap: &'h Heap, segments: &[[Term<'h>; 3]]) -> Result<Term<'h>,
     Ok(Writer::new_bitstring(heap, total, write(0)))
 }
 
-/// As on BEAM, every size is looked at before any value.
+/// As on BEAM, every size is looked at before any value, and before a binary to append to.
 #[cold]
 fn first_error<'h>(segments: &[[Term<'h>; 3]]) -> BuildError<'h> {
     let fields = || segments.iter().map(Field::new);
     let mut total = 0;
     let bad_size = fields().find_map(|field| {
-        total += field.bits().unwrap_or(Bits::TOO_MANY);
+        total += field.bits().unwrap_or(if field.is_append() { 0 } else { Bits::TOO_MANY });
         (total >= Bits::TOO_MANY).then(|| field.size_error())
     });
     let bad_value = || {
-        fields().find_map(|field| {
-            let bits = field.bits()?;
-            (!field.has_valid_value(bits)).then(|| field.value_error(bits))
+        fields().find_map(|field| match field.bits() {
+            Some(bits) => (!field.has_valid_value(bits)).then(|| field.value_error(bits)),
+            None => Some(field.size_error()),
         })
     };
     bad_size.or_else(bad_value).expect("a segment failed its check")
@@ -122,10 +121,13 @@ impl<'h> Field<'h> {
     }
 
     #[inline(always)]
+    fn is_append(self) -> bool {
+        matches!(self.segment.kind, SegmentKind::Append | SegmentKind::PrivateAppend)
+    }
+
+    #[inline(always)]
     fn is_whole_binary(self) -> bool {
-        use SegmentKind::*;
-        matches!(self.segment.kind, Append | PrivateAppend)
-            || self.segment.kind == Binary && self.size == atom!("all")
+        self.is_append() || self.segment.kind == SegmentKind::Binary && self.size == atom!("all")
     }
 
     #[inline(always)]
@@ -138,7 +140,7 @@ impl<'h> Field<'h> {
     fn bits(self) -> Option<usize> {
         match self.segment.kind {
             _ if self.is_whole_binary() => Some(self.value.as_bits()?.bit_len()),
-            SegmentKind::Utf8 => Some(self.character().map_or(0, |code| code.len_utf8() * 8)),
+            SegmentKind::Utf8 => Some(self.character()?.len_utf8() * 8),
             SegmentKind::Utf16 => Some(self.character().map_or(0, |code| code.len_utf16() * 16)),
             SegmentKind::Utf32 => Some(32),
             _ => (self.size.as_small()? as usize)
@@ -168,7 +170,9 @@ impl<'h> Field<'h> {
 
     fn size_error(self) -> BuildError<'h> {
         let (problem, value) = match Integer::of(self.size) {
-            _ if self.is_whole_binary() => (Problem::Type, self.value),
+            _ if self.is_whole_binary() || self.segment.kind == SegmentKind::Utf8 => {
+                (Problem::Type, self.value)
+            }
             Some(size) if !size.is_negative() => (Problem::HugeSize, self.size),
             _ => (Problem::Size, self.size),
         };

@@ -1,7 +1,7 @@
 //! Integers, floats and characters at any bit offset.
 #![allow(unsafe_code)]
 
-use crate::number::{self, MAX_DIGITS};
+use crate::number;
 use crate::{Bits, Heap, Term};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,7 +51,7 @@ impl<'h> Bits<'h> {
         (index < self.bit_len() / 8).then(|| self.word(index * 8, 8, false) as u8)
     }
 
-    /// All the bits as one integer. `None` if they are more than an integer may have.
+    /// All the bits as one integer. `None` if it is too large.
     #[inline]
     pub fn integer(self, heap: &Heap, little: bool, signed: bool) -> Option<Term<'_>> {
         match self.bit_len() {
@@ -67,18 +67,24 @@ impl<'h> Bits<'h> {
 
     fn long_integer(self, heap: &Heap, little: bool, signed: bool) -> Option<Term<'_>> {
         let count = self.bit_len();
-        let length = Some(count.div_ceil(64)).filter(|&length| length <= MAX_DIGITS)?;
-        let top_bits = count - (length - 1) * 64;
-        let top = self.word(if little { count - top_bits } else { 0 }, top_bits, little);
-        let negative = signed && top >> (top_bits - 1) != 0;
+        let top = (count - 1) / 64;
+        let digit = |index: usize| {
+            let size = (count - index * 64).min(64);
+            self.word(if little { index * 64 } else { count - index * 64 - size }, size, little)
+        };
+        let top_bits = (count - top * 64) as u32;
+        let negative = signed && digit(top) >> (top_bits - 1) != 0;
+        let sign = u64::from(negative).wrapping_neg();
+        let extended = |index| match index == top {
+            true => digit(top) | sign.unbounded_shl(top_bits),
+            false => digit(index),
+        };
+        // Leading digits that only repeat the sign do not count against the limit.
+        let significant = (0..=top).rfind(|&index| extended(index) != sign).map_or(0, |at| at + 1);
+        let length = (significant + usize::from(negative)).min(top + 1);
         let fill = |out: &mut [u64]| {
-            for (index, digit) in out[..length - 1].iter_mut().enumerate() {
-                let offset = if little { index * 64 } else { count - (index + 1) * 64 };
-                *digit = self.word(offset, 64, little);
-            }
-            out[length - 1] = top;
+            out.iter_mut().enumerate().for_each(|(index, out)| *out = extended(index));
             if negative {
-                out[length - 1] |= u64::MAX.unbounded_shl(top_bits as u32);
                 number::negate_digits(out);
             }
         };

@@ -137,12 +137,8 @@ fn decode_big_endian<'p>(cx: &Cx<'p>, subject: Term<'p>) -> Bif<Term<'p>> {
 
 fn decode_unsigned<'p>(cx: &Cx<'p>, subject: Term<'p>, endianness: Atom) -> Bif<Term<'p>> {
     let (bits, little) = (binary(subject)?, is_little(endianness)?);
-    let size = bits.byte_len();
-    cx.charge_bytes(size);
-    let is_zero = |rank: &usize| bits.byte(if little { size - 1 - rank } else { *rank }) == Some(0);
-    let zeros = (0..size).take_while(is_zero).count();
-    let significant = bits.byte_part(if little { 0 } else { zeros }, size - zeros).or_badarg()?;
-    significant.integer(cx.heap(), little, false).ok_or(Stop::SYSTEM_LIMIT)
+    cx.charge_bytes(bits.byte_len());
+    bits.integer(cx.heap(), little, false).ok_or(Stop::SYSTEM_LIMIT)
 }
 
 fn longest_common<'p>(

@@ -99,6 +99,7 @@ fn identity<'p>(cx: &Cx<'p>, item: Atom) -> Option<Term<'p>> {
         "otp_release" => cx.string(&system.otp_release),
         "compat_rel" => cx.make(system.otp_release.parse::<u32>().ok()?),
         "version" => cx.string(&system.erts_version),
+        "endian" => cx.make(atom!("little")),
         "machine" => cx.string("BEAM"),
         "driver_version" => cx.string("3.3"),
         "nif_version" => cx.string("2.17"),
@@ -207,7 +208,8 @@ fn features<'p>(cx: &Cx<'p>, item: Atom) -> Option<Term<'p>> {
         "dynamic_trace" => atom!("none").term(),
         "sequential_tracer" => cx.make((item, false)),
         "break_ignored" => system().ignores_break.into(),
-        "taints" => Term::NIL,
+        // The second describes a thread library of ERTS, which is not here.
+        "taints" | "ethread_info" => Term::NIL,
         _ => return None,
     })
 }
