@@ -8,7 +8,8 @@ main(_) ->
     unique_values(),
     information(),
     flags(),
-    statistics().
+    statistics(),
+    system_monitor().
 
 clocks() ->
     Before = erlang:monotonic_time(),
@@ -75,6 +76,20 @@ statistics() ->
     show(wall_time_off, statistics(scheduler_wall_time)),
     erlang:system_flag(scheduler_wall_time, true),
     show(wall_time, lists:all(fun({_, Busy, Total}) -> Busy =< Total end, statistics(scheduler_wall_time))).
+
+system_monitor() ->
+    undefined = erlang:system_monitor(self(), [{large_heap, 100000}, {long_message_queue, {0, 3}}]),
+    show(thresholds, element(2, erlang:system_monitor())),
+    Pid = spawn(fun() ->
+                    put(data, lists:seq(1, 100000)),
+                    erlang:garbage_collect(),
+                    receive never -> ok end
+                end),
+    show(large_heap, receive {monitor, Pid, large_heap, Sizes} -> [Key || {Key, _} <- Sizes] end),
+    [Pid ! Message || Message <- [first, second, third]],
+    show(long_queue, receive {monitor, Pid, long_message_queue, IsLong} -> IsLong end),
+    erlang:system_monitor(undefined),
+    show(monitor_off, erlang:system_monitor()).
 
 attempt(Function, Arguments) ->
     try apply(erlang, Function, Arguments) catch error:Reason -> Reason end.

@@ -14,11 +14,16 @@ pub enum Clock {
 impl Clock {
     #[inline]
     pub fn nanoseconds(self) -> i64 {
-        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-        // SAFETY: `time` is writable, and every Linux has these clocks.
-        unsafe { libc::clock_gettime(self as i32, &mut time) };
-        time.tv_sec * 1_000_000_000 + time.tv_nsec
+        read(self as i32)
     }
+}
+
+#[inline]
+pub(crate) fn read(clock: libc::clockid_t) -> i64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` is writable.
+    unsafe { libc::clock_gettime(clock, &mut time) };
+    time.tv_sec * 1_000_000_000 + time.tv_nsec
 }
 
 /// A date and a time of day. Months and days count from 1.
@@ -59,10 +64,24 @@ pub fn from_local(local: CivilTime, summer: Option<bool>) -> Option<i64> {
     time.tm_hour = local.hour;
     time.tm_min = local.minute;
     time.tm_sec = local.second;
-    time.tm_isdst = summer.map_or(-1, i32::from);
+    time.tm_isdst = if has_summer_time() { summer.map_or(-1, i32::from) } else { 0 };
     // -1 is both the error value and a real time. The day of the week is set only on success.
     time.tm_wday = -1;
     // SAFETY: `time` is a live, writable `tm`.
     let seconds = unsafe { libc::mktime(&mut time) };
     (time.tm_wday >= 0).then_some(seconds)
+}
+
+/// Whether the time zone ever has daylight saving.
+fn has_summer_time() -> bool {
+    unsafe extern "C" {
+        fn tzset();
+        static mut daylight: libc::c_int;
+    }
+    static ANSWER: std::sync::OnceLock<bool> = std::sync::OnceLock::new();
+    // SAFETY: `tzset` sets the variable, and always to the same value, since `TZ` does not change.
+    *ANSWER.get_or_init(|| unsafe {
+        tzset();
+        daylight != 0
+    })
 }

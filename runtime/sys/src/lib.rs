@@ -15,3 +15,4 @@ pub mod signal;
 pub mod spin_lock;
 pub mod terminal;
 pub mod terminfo;
+pub mod thread;

@@ -20,6 +20,7 @@ pub mod remote;
 pub mod scheduler;
 pub mod settings;
 pub mod signal;
+pub mod system_monitor;
 pub mod time;
 pub mod timer;
 mod trace;

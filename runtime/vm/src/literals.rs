@@ -55,7 +55,8 @@ pub fn retire_literals(area: LiteralArea) {
 }
 
 fn start_batch() {
-    let areas = std::mem::take(&mut BACKLOG.lock().expect("panics abort").areas);
+    let mut areas = std::mem::take(&mut BACKLOG.lock().expect("panics abort").areas);
+    areas.sort_unstable_by_key(LiteralArea::address);
     IS_RETIRING.store(true, Ordering::SeqCst);
     Round { areas, evacuates: false }.visit_all();
 }

@@ -18,6 +18,11 @@ pub fn is_distributed() -> bool {
     node_name() != atom!("nonode@nohost")
 }
 
+/// As `erlang:is_alive/0`: a node that waits to get its name from another counts too.
+pub fn is_alive() -> bool {
+    is_distributed() || crate::names::whereis(atom!("net_kernel")).is_some()
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct SendOptions {
     pub no_connect: bool,

@@ -4,7 +4,7 @@
 use beamc_term::{Collection, Heap, LiteralArea, Roots, Term, atom};
 
 use super::Process;
-use crate::scheduler;
+use crate::{scheduler, system_monitor};
 
 /// The roots of `$process`, in a form that leaves its heap free to be borrowed.
 macro_rules! roots {
@@ -79,9 +79,12 @@ impl Process {
         let kind =
             if wants_major && kind != Collection::Compact { Collection::Major } else { kind };
         self.heap.settings = self.heap_settings();
-        let before = self.heap.sizes();
+        let (before, start) = (self.heap.sizes(), system_monitor::start_timing());
         // SAFETY: the process is stopped, and these are all of its roots.
         unsafe { self.heap.collect(kind, roots!(self)) };
+        if let Some(start) = start {
+            system_monitor::after_collection(self, start);
+        }
         let after = self.heap.sizes();
         let live = after.young_used + after.old_used;
         let statistics = &scheduler::current().statistics;
@@ -118,7 +121,7 @@ impl Process {
     /// Copies whatever the process uses of `areas` into its own memory.
     pub(crate) fn evacuate(&mut self, areas: &[&LiteralArea]) {
         for message in self.mailbox.get_mut().messages_apart() {
-            areas.iter().for_each(|area| message.evacuate(area));
+            message.evacuate(areas);
         }
         // SAFETY: as in `collect`.
         if unsafe { self.heap.evacuate(areas, roots!(self)) } {

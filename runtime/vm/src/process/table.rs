@@ -6,7 +6,7 @@
 
 use std::cell::RefCell;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU16, AtomicU32, AtomicU64};
 use std::sync::{Mutex, OnceLock};
 use std::{mem, ptr};
 
@@ -57,6 +57,8 @@ pub struct Slot {
     is_exiting: AtomicBool,
     /// Exit signals that have been put in the inbox and not yet survived.
     pending_exits: AtomicU32,
+    /// The index of the scheduler that the process last ran on.
+    scheduler: AtomicU16,
 }
 
 /// What became of a signal.
@@ -78,12 +80,23 @@ impl Slot {
         self.has_signals.load(Acquire)
     }
 
+    #[inline]
+    pub(crate) fn set_scheduler(&self, index: usize) {
+        self.scheduler.store(index as u16, Relaxed);
+    }
+
+    #[inline]
+    fn count_signal(&self) {
+        crate::scheduler::count_signal_to(self.scheduler.load(Relaxed).into());
+    }
+
     /// Takes the process if it is parked.
     #[inline]
     pub(crate) fn claim(&self, pid: Pid) -> Option<Box<Process>> {
         if !self.is_parked.load(Relaxed) {
             return None;
         }
+        self.count_signal();
         let mut guarded = self.guarded.lock();
         if !self.holds(pid) {
             return None;
@@ -94,6 +107,7 @@ impl Slot {
 
     #[inline]
     pub(crate) fn post(&self, pid: Pid, signal: Signal) -> Posted {
+        self.count_signal();
         let mut guarded = self.guarded.lock();
         if !self.holds(pid) {
             return Posted::NoProcess(signal);
@@ -211,6 +225,7 @@ pub(super) fn occupy() -> Option<(Pid, &'static Slot)> {
         VACANT_SLOTS.with_borrow_mut(|vacant| vacant.pop().unwrap_or_else(|| restock(vacant)));
     slot.is_exiting.store(false, Relaxed);
     slot.pending_exits.store(0, Relaxed);
+    slot.set_scheduler(crate::scheduler::current().index());
     for _ in 0..limit() {
         let pid = Pid::new(NEXT_NUMBER.0.fetch_add(1, Relaxed));
         let new = ptr::from_ref(slot).cast_mut();

@@ -74,13 +74,17 @@ pub(super) fn poll_if_due(now: u64) {
     }
 }
 
-/// Wakes one sleeping scheduler, which will look for work to take. False if none is asleep.
-pub(super) fn wake_any() -> bool {
+/// Wakes up to `count` sleeping schedulers, which will look for work to take. Returns how many.
+pub(super) fn wake(count: usize) -> usize {
     if ASLEEP.load(Relaxed) == 0 {
-        return false;
+        return 0;
     }
-    let mut online = super::all().iter().take(super::online());
-    online.find(|scheduler| scheduler.is_asleep()).map(Scheduler::wake).is_some()
+    let online = super::all().iter().take(super::online());
+    online.filter(|scheduler| scheduler.is_asleep()).take(count).map(Scheduler::wake).count()
+}
+
+pub(super) fn awake() -> usize {
+    super::all().len() - ASLEEP.load(Relaxed)
 }
 
 pub(super) fn are_all_asleep() -> bool {
@@ -147,7 +151,9 @@ impl Scheduler {
     }
 
     /// Returns when there may be something to do, or at once if `lease` has ended.
-    pub(super) fn sleep(&self, lease: u64, now: u64) {
+    /// Gives the nanoseconds slept.
+    pub(super) fn sleep(&self, lease: u64, now: u64) -> u64 {
+        let slept_before = self.slept.load(Relaxed);
         let turn = PollerTurn::take();
         let sleeper = match &turn {
             Some(turn) => Sleeper::Polling(turn.0),
@@ -155,7 +161,7 @@ impl Scheduler {
         };
         let mut shared = self.shared.lock();
         if shared.queue.len() > 0 || self.lease.load(Relaxed) != lease {
-            return;
+            return 0;
         }
         self.fall_asleep(&mut shared, sleeper, now);
         drop(shared);
@@ -170,5 +176,6 @@ impl Scheduler {
         if self.lease.load(Relaxed) == lease {
             self.take_sleeper();
         }
+        self.idle_time().saturating_sub(slept_before)
     }
 }

@@ -5,6 +5,7 @@
 
 mod idle;
 mod queue;
+mod sharing;
 mod threads;
 mod watchdog;
 mod worker;
@@ -15,6 +16,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use beamc_sys::spin_lock::SpinLock;
+use beamc_sys::thread::ThreadHandle;
 
 use crate::process::Process;
 use crate::timer::Timers;
@@ -62,6 +64,8 @@ pub struct Statistics {
 struct Shared {
     queue: RunQueue,
     sleeper: Sleeper,
+    /// The thread that serves the scheduler, once it has begun to.
+    thread: Option<ThreadHandle>,
 }
 
 #[derive(Default)]
@@ -78,6 +82,10 @@ pub struct Scheduler {
     lease: AtomicU64,
     /// Raised whenever its thread is between slices.
     progress: Counter,
+    /// Signals sent from here to processes that last ran elsewhere.
+    crossings: Counter,
+    /// Others may take from the queue until this time.
+    shares_until: AtomicU64,
     /// The total time asleep. While asleep, less the time at which this sleep began.
     slept: AtomicU64,
     pub(crate) timers: Timers,
@@ -98,6 +106,12 @@ impl Scheduler {
 
     pub fn is_asleep(&self) -> bool {
         self.is_asleep.load(Relaxed)
+    }
+
+    fn serve_on_this_thread(&'static self) {
+        CURRENT.set(Some(self));
+        let thread = ThreadHandle::current();
+        self.shared.lock().thread = Some(thread);
     }
 
     fn is_online(&self) -> bool {
@@ -168,6 +182,14 @@ pub fn online() -> usize {
 pub fn set_online(count: usize) -> usize {
     assert!((1..=all().len()).contains(&count));
     ONLINE.swap(count, SeqCst)
+}
+
+/// Notes a signal from this thread to a process that last ran on the scheduler `index`.
+#[inline]
+pub(crate) fn count_signal_to(index: usize) {
+    if let Some(scheduler) = CURRENT.get().filter(|scheduler| scheduler.index != index) {
+        scheduler.crossings.add(1);
+    }
 }
 
 /// Queues a process on this thread's scheduler, where what it has just been sent is in the cache.

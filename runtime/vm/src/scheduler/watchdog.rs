@@ -10,6 +10,8 @@ use super::{Scheduler, idle, threads};
 use crate::time;
 
 const TICK: Duration = Duration::from_millis(1);
+/// A thread that has computed for this many more nanoseconds is in a long native or collection.
+const LONG_COMPUTATION: u64 = 500_000;
 /// With no work or timer known to wait, only input could, which justifies fewer hand-offs.
 const TICKS_BEFORE_POLLING: u32 = 5;
 const IDLE_TICKS_BEFORE_PARKING: u32 = 8;
@@ -38,6 +40,8 @@ pub fn resume() {
 struct Observation {
     progress: u64,
     ticks_without_progress: u32,
+    /// That of the scheduler's thread, when it was first seen not to progress.
+    processor_time: Option<u64>,
 }
 
 fn watch() {
@@ -51,7 +55,7 @@ fn watch() {
         for (scheduler, observation) in super::all().iter().zip(&mut observations) {
             let progress = scheduler.progress.get();
             if progress != observation.progress {
-                *observation = Observation { progress, ticks_without_progress: 0 };
+                *observation = Observation { progress, ..Observation::default() };
                 idle_ticks = 0;
             } else if !scheduler.is_asleep() {
                 observation.ticks_without_progress += 1;
@@ -72,6 +76,15 @@ fn watch() {
     }
 }
 
+/// A thread that has only lost its processor is left alone. Another would fare no better, and
+/// would let later processes overtake the one that is running.
+fn is_held_up(scheduler: &Scheduler, observation: &mut Observation) -> bool {
+    let Some(thread) = scheduler.shared.lock().thread else { return false };
+    let time = thread.processor_time();
+    time - *observation.processor_time.get_or_insert(time) >= LONG_COMPUTATION
+        || thread.is_blocked().unwrap_or(observation.ticks_without_progress > TICKS_BEFORE_POLLING)
+}
+
 fn attend(scheduler: &'static Scheduler, observation: &mut Observation, now: u64) {
     let is_late = scheduler.timers.earliest().is_some_and(|deadline| deadline <= now);
     if is_late {
@@ -80,15 +93,15 @@ fn attend(scheduler: &'static Scheduler, observation: &mut Observation, now: u64
     let is_needed = match observation.ticks_without_progress {
         0 => false,
         _ if is_late || scheduler.length() > 0 => true,
-        TICKS_BEFORE_POLLING.. => idle::is_poller_unattended() && !idle::wake_any(),
+        TICKS_BEFORE_POLLING.. => idle::is_poller_unattended() && idle::wake(1) == 0,
         _ => false,
     };
-    if is_needed && threads::can_assign() {
-        let shared = scheduler.shared.lock();
+    if is_needed && is_held_up(scheduler, observation) && threads::can_assign() {
+        let mut shared = scheduler.shared.lock();
         if !scheduler.is_asleep() && scheduler.progress.get() == observation.progress {
             let lease = scheduler.lease.fetch_add(1, Relaxed) + 1;
+            shared.thread = None;
             drop(shared);
-            // The new thread gets a tick to start in.
             scheduler.progress.add(1);
             threads::assign(scheduler, lease);
         }

@@ -5,17 +5,16 @@ use std::sync::atomic::Ordering::Relaxed;
 use beamc_abi::context::Request;
 use beamc_abi::term::NIL;
 
-use super::{CURRENT, SLICE_REDUCTIONS, Scheduler, idle, threads};
+use super::sharing::Sharing;
+use super::{SLICE_REDUCTIONS, Scheduler, idle, threads};
 use crate::machine::stack::ThreadStack;
 use crate::machine::switch::code;
 use crate::process::{Collection, Priority, Process, Status};
 use crate::settings::Stress;
-use crate::{exception, halt, settings, time};
+use crate::{exception, halt, settings, system_monitor, time};
 
 /// What a switch counts as, when deciding whether it is time for the chores.
 const SWITCH_REDUCTIONS: i64 = 40;
-/// The nanoseconds between comparisons with another scheduler's queue.
-const BALANCE_INTERVAL: u64 = 1_000_000;
 /// A busy thread keeps this many bytes of stack pages for the next deep recursion.
 const BUSY_STACK_ALLOWANCE: usize = 64 << 20;
 
@@ -25,22 +24,22 @@ pub struct Worker {
     stack: ThreadStack,
     stress: Stress,
     reductions_since_chores: i64,
-    next_balance: u64,
-    /// The scheduler that was last looked at for work to take.
-    neighbour: usize,
+    sharing: Sharing,
+    /// Only while there is a system monitor.
+    slice_start: Option<u64>,
 }
 
 impl Worker {
     pub(super) fn new(scheduler: &'static Scheduler, lease: u64) -> Worker {
-        CURRENT.set(Some(scheduler));
+        scheduler.serve_on_this_thread();
         Worker {
             scheduler,
             lease,
             stack: ThreadStack::new(),
             stress: settings::get().stress,
             reductions_since_chores: 0,
-            next_balance: 0,
-            neighbour: scheduler.index,
+            sharing: Sharing::default(),
+            slice_start: None,
         }
     }
 
@@ -112,7 +111,7 @@ impl Worker {
             return self.next();
         }
         if self.are_chores_due() {
-            self.do_chores();
+            self.do_chores(1);
         }
         if process.is_ready() && !self.must_give_way(&process) {
             self.start_slice(&process);
@@ -156,7 +155,7 @@ impl Worker {
     pub(crate) fn next(&mut self) -> Box<Process> {
         loop {
             if self.are_chores_due() {
-                self.do_chores();
+                self.do_chores(0);
             }
             let own = if self.has_lost_scheduler() { None } else { self.scheduler.pop() };
             let mut process = own.unwrap_or_else(|| self.find_work());
@@ -175,6 +174,7 @@ impl Worker {
                     self.stack.replace_area(&mut process.stack, &process.context);
                 }
                 self.scheduler.statistics.context_switches.add(1);
+                process.slot.set_scheduler(self.scheduler.index);
                 self.start_slice(&process);
                 return process;
             } else {
@@ -184,7 +184,8 @@ impl Worker {
     }
 
     #[inline]
-    fn start_slice(&self, process: &Process) {
+    fn start_slice(&mut self, process: &Process) {
+        self.slice_start = system_monitor::start_timing();
         if self.stress != Stress::None {
             // The function that has just polled counts its reduction again.
             process.shorten_slice(1);
@@ -193,6 +194,9 @@ impl Worker {
 
     #[inline]
     fn end_slice(&mut self, process: &Process) {
+        if let Some(start) = self.slice_start {
+            system_monitor::after_slice(process, start);
+        }
         let used = process.end_slice();
         self.reductions_since_chores += used;
         self.scheduler.statistics.reductions.add(used as u64);
@@ -211,7 +215,7 @@ impl Worker {
 
     /// Everything that needs the clock or another scheduler, and so is not done at every switch.
     #[inline(never)]
-    fn do_chores(&mut self) {
+    fn do_chores(&mut self, running: usize) {
         self.reductions_since_chores = 0;
         halt::stop_here_if_halting();
         let scheduler = self.scheduler;
@@ -222,25 +226,7 @@ impl Worker {
         if !scheduler.is_online() {
             return scheduler.give(usize::MAX, &super::all()[scheduler.index % super::online()]);
         }
-        if scheduler.length() > 1 {
-            idle::wake_any();
-        }
-        if now >= self.next_balance {
-            self.next_balance = now + BALANCE_INTERVAL;
-            if scheduler.length() > 0 {
-                idle::wake_any();
-            }
-            let other = self.next_neighbour();
-            let excess = other.length().saturating_sub(scheduler.length()) / 2;
-            if excess > 0 {
-                other.give(excess, scheduler);
-            }
-        }
-    }
-
-    fn next_neighbour(&mut self) -> &'static Scheduler {
-        self.neighbour = (self.neighbour + 1) % super::all().len();
-        &super::all()[self.neighbour]
+        self.sharing.offer(scheduler, scheduler.length() + running, now);
     }
 
     #[inline(never)]
@@ -249,26 +235,24 @@ impl Worker {
             if self.has_lost_scheduler() {
                 self.stack.trim(0);
                 (self.scheduler, self.lease) = threads::wait_as_spare();
-                CURRENT.set(Some(self.scheduler));
+                self.scheduler.serve_on_this_thread();
             }
             halt::stop_here_if_halting();
             let now = time::now();
             self.scheduler.progress.add(1);
             self.scheduler.timers.fire(now);
             if !self.scheduler.is_online() {
-                self.do_chores();
-            } else if let Some(process) = self.scheduler.pop().or_else(|| self.steal()) {
-                return process;
+                self.do_chores(0);
+            } else {
+                if self.scheduler.length() == 0 {
+                    self.sharing.steal(self.scheduler, now);
+                }
+                if let Some(process) = self.scheduler.pop() {
+                    return process;
+                }
             }
             self.stack.trim(0);
-            self.scheduler.sleep(self.lease, now);
+            self.sharing.skip(self.scheduler.sleep(self.lease, now));
         }
-    }
-
-    fn steal(&mut self) -> Option<Box<Process>> {
-        let mut neighbours = (0..super::all().len()).map(|_| self.next_neighbour());
-        let victim = neighbours.find(|other| other.length() > 0)?;
-        victim.give(victim.length().div_ceil(2), self.scheduler);
-        self.scheduler.pop()
     }
 }

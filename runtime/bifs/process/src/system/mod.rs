@@ -3,6 +3,7 @@
 mod flags;
 mod info;
 mod memory;
+mod monitor;
 mod statistics;
 
 use std::sync::OnceLock;
