@@ -141,6 +141,10 @@ impl LiteralArea {
         self.span.words()
     }
 
+    pub fn address(&self) -> u64 {
+        self.span.start
+    }
+
     /// Whether the term itself is in the area.
     #[inline]
     pub fn holds(&self, term: Term<'_>) -> bool {
@@ -152,15 +156,6 @@ impl LiteralArea {
     pub unsafe fn free(self) {
         drop(std::mem::ManuallyDrop::into_inner(self.handles));
         literal_range::free(self.span);
-    }
-
-    /// # Safety
-    /// `objects` is filled with whole objects.
-    pub(crate) unsafe fn is_referred_to_from(&self, objects: Span) -> bool {
-        let mut found = false;
-        // SAFETY: as the caller promises.
-        unsafe { for_each_pointer(objects, |field, _| found |= self.span.contains(*field)) };
-        found
     }
 }
 

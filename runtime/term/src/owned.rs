@@ -8,7 +8,7 @@ use beamc_abi::term::PRIMARY_MASK;
 
 use crate::block::Block;
 use crate::copy::{Destination, measure};
-use crate::literal::{LiteralArea, Literals};
+use crate::literal::{LiteralArea, Literals, for_each_pointer};
 use crate::off_heap::Handles;
 use crate::{Bits, Heap, Term, ToTerm, word};
 
@@ -107,13 +107,22 @@ impl OwnedTerm {
         possible
     }
 
-    /// Makes sure that the term no longer refers to `area`.
-    pub fn evacuate(&mut self, area: &LiteralArea) {
-        let refers = match self.block() {
-            // SAFETY: the block is a flat copy.
-            Some(block) => unsafe { area.is_referred_to_from(block.span()) },
-            None => area.holds(self.term()),
+    /// Makes sure that the term no longer refers to `areas`, which are in order of address.
+    pub fn evacuate(&mut self, areas: &[&LiteralArea]) {
+        let is_inside = |pointer: u64| {
+            let after = areas.partition_point(|area| area.address() <= pointer);
+            areas[..after].last().is_some_and(|area| area.span.contains(pointer))
         };
+        let mut refers = word::is_pointer(self.0) && is_inside(self.0);
+        if let Some(block) = self.block() {
+            let span = block.span();
+            // SAFETY: the block is a flat copy.
+            unsafe {
+                for_each_pointer(span, |field, _| {
+                    refers |= !span.contains(*field) && is_inside(*field)
+                })
+            };
+        }
         if refers {
             *self = OwnedTerm::lasting(self.term());
         }

@@ -101,7 +101,7 @@ fn literals_are_shared_until_they_are_evacuated() {
     process.collect(Collection::Major);
     assert_eq!(process.heap.used_words(), 2);
     let mut message = OwnedTerm::new(process.root());
-    message.evacuate(&area);
+    message.evacuate(&[&area]);
     // SAFETY: there is one root, and the area is freed only after both users have let go.
     unsafe {
         assert!(process.heap.evacuate(&[&area], |roots| roots.visit_one(&mut process.root)));
