@@ -33,11 +33,6 @@ fn net_kernel() -> Option<Pid> {
     names::whereis(atom!("net_kernel"))?.term().as_pid()
 }
 
-/// A node that waits to be given its name by another has none yet, but can connect.
-pub fn is_alive() -> bool {
-    remote::is_distributed() || net_kernel().is_some()
-}
-
 /// Gives this node its name, for as long as `net_kernel` lives. False if it cannot have one.
 pub fn start(name: Atom, creation: u32) -> bool {
     let changing = CHANGING.lock();
@@ -99,10 +94,12 @@ pub fn find_or_add(node: Atom) -> (Arc<Connection>, bool) {
 
 /// The connection to use for `node`. If there is none, `net_kernel` is asked to make it.
 pub(crate) fn connect(node: Atom) -> Arc<Connection> {
-    if let Some(connection) = find(node) {
+    if let Some(connection) = find(node).filter(|_| remote::is_distributed()) {
         return connection;
     }
-    let Some(net_kernel) = net_kernel() else { return Connection::closed(node) };
+    let Some(net_kernel) = net_kernel().filter(|_| remote::is_distributed()) else {
+        return Connection::closed(node);
+    };
     let (connection, is_new) = find_or_add(node);
     if is_new {
         beamc_vm::send_with(net_kernel, |heap| {

@@ -93,7 +93,7 @@ fn monitor<'p>(cx: &Cx<'p>, node: Term<'p>, wanted: Term<'p>, options: Term<'p>)
         return Err(cx.badarg_because(atom!("badopt")));
     }
     let name = node.as_atom().or_badarg()?;
-    if name != Node::UNNAMED.name && !nodes::is_alive() {
+    if name != Node::UNNAMED.name && !beamc_vm::remote::is_alive() {
         return Err(Stop::error(atom!("notalive")));
     }
     let is_wanted = wanted.as_bool().or_badarg()?;

@@ -120,9 +120,7 @@ fn monitor_elsewhere<'p>(
     let node = match item.view() {
         View::ExternalPid(pid) if is_process => pid.node.name,
         View::ExternalPort(port) if !is_process => port.node.name,
-        _ if is_process && remote::is_distributed() => {
-            <(Atom, Atom)>::from_term(item).or_badarg()?.1
-        }
+        _ if is_process && remote::is_alive() => <(Atom, Atom)>::from_term(item).or_badarg()?.1,
         _ => return Err(Stop::BADARG),
     };
     if node == remote::node_name() {

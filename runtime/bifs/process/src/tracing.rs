@@ -21,6 +21,15 @@ beamc_vm::natives! {
         "seq_trace_print"/2 => |_: &_, _: Term, _: Term| Ok(false),
         "system_profile"/0 => |_: &_| Ok(atom!("undefined")),
     }
+    "erts_internal" { "trace_info"/3 => sessions }
+}
+
+/// `trace:session_info/1`. No session can be created, so there is none to ask about either.
+fn sessions<'p>(cx: &Cx<'p>, session: Term<'p>, _of: Term<'p>, item: Atom) -> Bif<Term<'p>> {
+    match session == atom!("any") && item == atom!("session") {
+        true => Ok(cx.make((item, Term::NIL))),
+        false => Err(Stop::BADARG),
+    }
 }
 
 fn unchanged<'p>(_: &Cx<'p>, data: Term<'p>) -> Bif<Term<'p>> {

@@ -20,11 +20,11 @@ beamc_vm::natives! {
 
 const MAX_COPIES: usize = 64;
 /// Cells between two copies, so that they share no cache line.
-const GAP: usize = 8;
+const GAP: usize = 7;
 
 struct Counters {
     size: usize,
-    /// A power of two. One more copy, the first, is for `put` alone.
+    /// One more copy, the first, is for `put` alone.
     copies: usize,
     cells: Box<[AtomicU64]>,
 }
@@ -41,6 +41,10 @@ impl Counters {
     }
 }
 
+fn copies() -> usize {
+    beamc_vm::scheduler::all().len().min(MAX_COPIES)
+}
+
 #[inline]
 fn counter(counters: Term<'_>, position: usize) -> Bif<(&Counters, usize)> {
     let (counters, index) =
@@ -49,8 +53,7 @@ fn counter(counters: Term<'_>, position: usize) -> Bif<(&Counters, usize)> {
 }
 
 fn new<'p>(cx: &Cx<'p>, size: Term<'p>) -> Bif<Term<'p>> {
-    let (size, copies) =
-        (length(size)?, beamc_vm::scheduler::all().len().next_power_of_two().min(MAX_COPIES));
+    let (size, copies) = (length(size)?, copies());
     let cells = zeroed(size.saturating_add(GAP).saturating_mul(copies + 1))?;
     Ok(cx.heap().resource(Arc::new(Counters { size, copies, cells })))
 }
@@ -62,10 +65,9 @@ fn get<'p>(_cx: &Cx<'p>, counters: Term<'p>, position: usize) -> Bif<i64> {
 
 fn add<'p>(_cx: &Cx<'p>, counters: Term<'p>, position: usize, increment: Term<'p>) -> Bif<Atom> {
     static THREADS: AtomicUsize = AtomicUsize::new(0);
-    thread_local!(static THREAD: usize = THREADS.fetch_add(1, Relaxed));
+    thread_local!(static COPY: usize = 1 + THREADS.fetch_add(1, Relaxed) % copies());
     let (counters, index) = counter(counters, position)?;
-    let copy = 1 + THREAD.with(|thread| thread & (counters.copies - 1));
-    counters.cell(copy, index).fetch_add(wrapping(increment)?, Relaxed);
+    counters.cell(COPY.with(|copy| *copy), index).fetch_add(wrapping(increment)?, Relaxed);
     Ok(atom!("ok"))
 }
 
