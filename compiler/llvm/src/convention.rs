@@ -35,8 +35,12 @@ impl<'c> Convention<'c> {
                 attributes.push(context.create_string_attribute("no_callee_saved_registers", ""));
                 (X86_REGCALL, [0, 1, 2, 3, 4, 5, 6], 7, [0, 1, 2, 3], 7)
             }
-            // Nine parameters go in x20-x28 before any goes in x0.
-            Target::Aarch64 => (PRESERVE_NONE, [9, 0, 1, 2, 3, 4, 5], 10, [0, 5, 6, 7], 1),
+            Target::Aarch64 => {
+                // This convention still counts on a call to preserve x29. Suspending does not.
+                attributes.push(context.create_string_attribute("frame-pointer", "reserved"));
+                // Nine parameters go in x20-x28 before any goes in x0.
+                (PRESERVE_NONE, [9, 0, 1, 2, 3, 4, 5], 10, [0, 5, 6, 7], 1)
+            }
         };
         let word = context.i64_type();
         let length =
