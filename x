@@ -97,6 +97,7 @@ pack() (
             slim "$("$cc" -print-file-name="$file")" "$file"
         fi
     done
+    "$root/runtime/entry/boot-order.sh" resolve "$version"/{runtime,libc}.a >"$version/boot-order.txt"
     [[ ! -d $name ]] || touch "$name"
     ln -sfn "$version" "$version.link"
     mv -T "$version.link" "$name"
@@ -149,7 +150,7 @@ dialyze() {
 
 lint() {
     cargo fmt --all --check
-    shellcheck x .ci/run examples/*/*.sh
+    shellcheck x .ci/run runtime/entry/*.sh examples/*/*.sh
     cargo clippy --quiet --workspace --all-targets -- -D warnings
     dialyze
 }

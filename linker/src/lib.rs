@@ -59,10 +59,14 @@ fn arguments(pack: &RuntimePack, objects: Vec<PathBuf>, output: &Path) -> Vec<Os
         "--eh-frame-hdr",
         "-z",
         "noexecstack",
+        "--no-warn-symbol-ordering",
         "-o",
     ];
     let files = [output.to_owned()]
         .into_iter()
+        .chain(
+            pack.boot_order().into_iter().flat_map(|path| ["--symbol-ordering-file".into(), path]),
+        )
         .chain(pack.start_files())
         .chain(objects)
         .chain(pack.libraries_and_end_files());

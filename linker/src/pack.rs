@@ -73,6 +73,11 @@ impl RuntimePack {
         ["crt1.o", "crti.o", "crtbegin.o"].map(|name| self.directory.join(name))
     }
 
+    /// The symbols to place side by side because every start runs them, if the pack lists any.
+    pub(crate) fn boot_order(&self) -> Option<PathBuf> {
+        Some(self.directory.join("boot-order.txt")).filter(|path| path.exists())
+    }
+
     /// The C library comes first, since Rust's archive has slower stand-ins for some of libm.
     pub(crate) fn libraries_and_end_files(&self) -> [PathBuf; 7] {
         ["libm.a", "libc.a", RUNTIME, "libgcc.a", "libgcc_eh.a", "crtend.o", "crtn.o"]
