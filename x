@@ -186,8 +186,12 @@ test)
         [[ $* != *aarch64* ]] || refresh aarch64-linux
         exec cargo test --quiet --package beamc-tests --test executables -- --format pretty "$@"
     fi
-    lint
+    # The lints take up the cores that the ends of the optimised builds leave idle.
+    lint &
+    failed=
     refresh beamc x86_64-linux aarch64-linux
-    exec cargo test --quiet --workspace --no-fail-fast
+    wait $! || failed=lints
+    cargo test --quiet --workspace --no-fail-fast || failed=${failed:+$failed and }tests
+    [[ -z $failed ]] || fail "$failed failed"
     ;;
 esac

@@ -28,6 +28,9 @@ struct Options {
     /// How often each program runs on each VM
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
+    /// Measure processor time, which a busy machine disturbs less than elapsed time
+    #[arg(long)]
+    cpu_time: bool,
     /// Load the programs at run time, to measure beamc's interpreter
     #[arg(long)]
     interpreted: bool,
@@ -102,7 +105,8 @@ impl Bench {
                 let expected = expected.get_or_insert_with(|| printed.to_owned());
                 ensure!(printed == expected, "{command:?} printed {printed}, not {expected}");
                 let megabytes = finished.peak_bytes as f64 / 1e6;
-                samples.push(Cost { seconds: finished.elapsed.as_secs_f64(), megabytes });
+                let time = if self.options.cpu_time { finished.cpu_time } else { finished.elapsed };
+                samples.push(Cost { seconds: time.as_secs_f64(), megabytes });
             }
         }
         let [stock, beamc] = samples.map(|costs| Cost {

@@ -98,7 +98,7 @@ impl Program {
             command.env("BEAMC_STRESS", name);
         }
         let ours = self.run(&mut command)?;
-        expect_agreement(stock, &ours).with_context(|| format!("{command:?}\n"))
+        expect_agreement(stock, &ours).with_context(|| format!("{command:?}"))
     }
 
     fn run_on_stock(&self) -> Result<Finished> {

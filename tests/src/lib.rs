@@ -22,6 +22,7 @@ pub struct Finished {
     pub stdout: String,
     pub stderr: String,
     pub elapsed: Duration,
+    pub cpu_time: Duration,
     pub peak_bytes: u64,
 }
 
@@ -47,7 +48,14 @@ pub fn run(command: &mut Command, limit: Duration) -> Result<Finished> {
     if watchdog.join().expect("the watchdog does not panic") {
         bail!("{command:?}\nwas killed after {limit:?}\n{}{}", tail(&stdout), tail(&stderr));
     }
-    Ok(Finished { status: usage.status, stdout, stderr, elapsed, peak_bytes: usage.rusage.maxrss })
+    Ok(Finished {
+        status: usage.status,
+        stdout,
+        stderr,
+        elapsed,
+        cpu_time: usage.rusage.utime + usage.rusage.stime,
+        peak_bytes: usage.rusage.maxrss,
+    })
 }
 
 /// As [`run`], and it is also an error if the command fails.
