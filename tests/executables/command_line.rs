@@ -30,6 +30,7 @@ pub fn trials() -> Vec<Trial> {
         trial("command_line::builds_are_reproducible", builds_are_reproducible),
         trial("command_line::bad_input_is_explained", bad_input_is_explained),
         trial("command_line::code_server_knows_the_modules", code_server_knows_the_modules),
+        trial("command_line::a_deleted_module_stays_deleted", a_deleted_module_stays_deleted),
         trial("command_line::pa_shadows_a_compiled_module", pa_shadows_a_compiled_module),
     ]
 }
@@ -138,6 +139,14 @@ fn code_server_knows_the_modules() -> Result<()> {
         expect_output(command.args(["-noshell", "-mode", mode, "-eval", CHECK]), &expected)?;
     }
     Ok(())
+}
+
+fn a_deleted_module_stays_deleted() -> Result<()> {
+    const CHECK: &str = r#"
+        {file, _} = code:is_loaded(dets), true = code:delete(dets), true = code:delete(sofs),
+        io:write([{code:is_loaded(M), lists:keymember(M, 1, code:all_loaded())} || M <- [dets, sofs]]), halt()."#;
+    let mut command = Command::new(node::with(&[])?);
+    expect_output(command.args(["-noshell", "-eval", CHECK]), "[{false,false},{false,false}]")
 }
 
 fn pa_shadows_a_compiled_module() -> Result<()> {

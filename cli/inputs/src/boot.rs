@@ -5,7 +5,6 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use beamc_abi::image::EMBEDDED_ROOT;
 use beamc_etf::Value;
 
 use crate::application::{Application, split_directory_name};
@@ -13,8 +12,6 @@ use crate::code;
 use crate::draft::Draft;
 use crate::input::{Input, Kind};
 use crate::tree::{self, file_name};
-
-const MAX_ATOM_LENGTH: usize = 255;
 
 pub struct BootScript {
     /// The name and version of the release.
@@ -128,23 +125,17 @@ impl BootScript {
             .flat_map(|step| if let Step::Load(modules) = step { &modules[..] } else { &[] })
     }
 
-    /// The script for an executable in which the modules of `loaded`, by directory, are already
-    /// loaded. `front` and `back` are added to its paths.
+    /// The script for an executable in which the modules of `loaded` are already loaded, and listed
+    /// in the file `index`. `front` and `back` are added to its paths.
     pub fn encode(
         &self,
-        loaded: &[(PathBuf, Vec<String>)],
+        loaded: &HashSet<&String>,
+        index: &Path,
         front: &[PathBuf],
         back: &[PathBuf],
     ) -> Vec<u8> {
-        let is_loaded: HashSet<_> = loaded.iter().flat_map(|(_, modules)| modules).collect();
-        let groups = loaded.iter().map(|(directory, modules)| {
-            let directory = format!("{EMBEDDED_ROOT}/{}/", directory.display());
-            let fits = directory.chars().count() <= MAX_ATOM_LENGTH;
-            let directory = if fits { Value::atom(directory) } else { Value::string(&directory) };
-            Value::tuple([directory, Value::list(modules.iter().map(Value::atom))])
-        });
-        let call =
-            [Value::atom("beamc_boot"), Value::atom("load"), Value::list([Value::list(groups)])];
+        let arguments = Value::list([Value::string(&index.to_string_lossy())]);
+        let call = [Value::atom("beamc_boot"), Value::atom("load"), arguments];
         let mut steps = vec![tagged("apply", Value::tuple(call))];
 
         // A path is set only when a step is about to need it.
@@ -164,7 +155,7 @@ impl BootScript {
                     continue;
                 }
                 Step::Load(modules) => match Value::list(
-                    modules.iter().filter(|m| !is_loaded.contains(m)).map(Value::atom),
+                    modules.iter().filter(|m| !loaded.contains(m)).map(Value::atom),
                 ) {
                     Value::Nil => continue,
                     remaining => tagged("primLoad", remaining),

@@ -52,6 +52,9 @@ pub fn finish(
     if let Main { module, function, .. } = &mut program {
         check_main(&modules, module, function)?;
     }
+    let index = Path::new(HELPERS).join("modules");
+    draft.tree.insert(&index, module_index(&loaded).encode(), REGULAR);
+    let loaded = loaded.iter().flat_map(|(_, names)| names).collect();
     let names: HashSet<_> = modules.iter().map(|module| &module.name).collect();
     for (path, script) in &draft.boot_scripts {
         if let Some(missing) = script.modules().find(|module| !names.contains(module)) {
@@ -60,7 +63,12 @@ pub fn finish(
                 "{script} loads the module {missing}, which is in none of its directories; build the release again"
             );
         }
-        let bytes = script.encode(&loaded, &draft.code_path[..draft.in_front], &asked_for);
+        let bytes = script.encode(
+            &loaded,
+            &embedded(&index),
+            &draft.code_path[..draft.in_front],
+            &asked_for,
+        );
         draft.tree.insert(path, bytes, REGULAR);
     }
 
@@ -173,6 +181,14 @@ fn left_out(draft: &Draft) -> Value {
 
 /// The names of modules by their directory.
 type Loaded = Vec<(PathBuf, Vec<String>)>;
+
+/// What `beamc_boot` reads.
+fn module_index(loaded: &Loaded) -> Value {
+    Value::list(loaded.iter().map(|(directory, names)| {
+        let directory = Value::string(&embedded(directory).to_string_lossy());
+        Value::tuple([directory, Value::list(names.iter().map(Value::atom))])
+    }))
+}
 
 /// Moves the first module of each name out of the tree. Also returns those that start out loaded
 /// and are not preloaded.

@@ -95,6 +95,7 @@ fn start_services(boot: &Boot) -> Result<()> {
         Atom::set_limit(limit);
     }
     beamc_bifs_data::set_unicode_printable(emulator.printable_unicode);
+    crate::module_paths::install();
     beamc_term::external::install_funs(&beamc_vm::code::Funs);
     let on_interrupt = match emulator.on_interrupt {
         OnInterrupt::Break => beamc_ports::OnInterrupt::Menu,

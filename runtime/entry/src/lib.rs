@@ -3,6 +3,7 @@
 
 mod allocator;
 mod boot;
+mod module_paths;
 
 use std::ffi::{c_char, c_int};
 

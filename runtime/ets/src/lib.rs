@@ -1,5 +1,6 @@
 //! ETS tables and match specifications.
 
+mod deferred;
 mod index;
 pub mod match_spec;
 mod options;
@@ -10,9 +11,10 @@ mod table;
 mod traverse;
 mod update;
 
+pub use deferred::{Deferred, Sees, defer};
 pub use options::{Concurrency, Heir, Kind, Options, Protection};
 pub use ownership::{create, delete, give_away};
-pub use registry::{Access, all, count, memory, rename, with_table};
+pub use registry::{Access, all, count, memory, rename, with_part_of_table, with_table};
 pub use select::{Cursor, Page, Scan};
 pub use table::{Fixations, Table};
 pub use traverse::Direction;

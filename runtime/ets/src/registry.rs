@@ -10,7 +10,7 @@ use std::sync::Arc;
 use beamc_term::{Atom, Pid, Reference, Term};
 use parking_lot::RwLock;
 
-use crate::{Error, Protection, Result, Table};
+use crate::{Error, Protection, Result, Sees, Table};
 
 /// Set in a table's identifier, which tells a deleted table from some other reference. An
 /// identifier is a plain reference, so it costs nothing to copy and survives the external format.
@@ -40,6 +40,17 @@ pub fn with_table<T>(
     access: Access,
     work: impl FnOnce(&Arc<Table>) -> Result<T>,
 ) -> Result<T> {
+    with_part_of_table(table, access, Sees::Everything, work)
+}
+
+/// As [`with_table`], for work that need not wait for all of a table's deferred objects.
+#[inline]
+pub fn with_part_of_table<T>(
+    table: Term<'_>,
+    access: Access,
+    sees: Sees<'_>,
+    work: impl FnOnce(&Arc<Table>) -> Result<T>,
+) -> Result<T> {
     let handle = match table.as_atom() {
         Some(name) => name_handle(name),
         None => table
@@ -56,6 +67,7 @@ pub fn with_table<T>(
             _ => slot.insert(find(handle)?),
         };
         check(table, access)?;
+        table.reveal(sees);
         let result = work(table);
         // A deletion may have emptied the table under `work`, which must not be seen.
         if table.is_deleted() { Err(Error::NoSuchTable) } else { result }

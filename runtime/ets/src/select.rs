@@ -269,10 +269,12 @@ impl<'h: 'a, 'a> Scan<'h, 'a> {
             (self.program, self.table.options.key_index, self.ahead());
         let lies =
             |object: &OwnedTerm, side| program.excludes(key_index, key_of(object, key_index), side);
-        let too_early = |object: &OwnedTerm| lies(object, ahead.reverse());
+        let boundary = |object: &OwnedTerm| {
+            if lies(object, ahead.reverse()) { ahead.reverse() } else { ahead }
+        };
         let start = match self.cursor {
             Cursor::After(key) => Start::After(self.table.key(key)),
-            _ => Start::Skipping(&too_early),
+            _ => Start::Beyond(&boundary),
         };
         let last = self.visited + BATCH_KEYS;
         let stop = index.walk(start, self.direction == Direction::Backward, |_, objects| {

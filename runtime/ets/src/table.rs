@@ -19,6 +19,7 @@ pub struct Table {
     owner: AtomicU64,
     protection: AtomicU8,
     deleted: AtomicBool,
+    pub(crate) has_deferred: AtomicBool,
     pub(crate) shards: Box<[Shard]>,
     pub(crate) heir: Mutex<Option<Heir>>,
     fixations: Mutex<Fixations>,
@@ -61,6 +62,7 @@ impl Table {
             owner: AtomicU64::new(owner.number()),
             protection: AtomicU8::new(protection as u8),
             deleted: AtomicBool::new(false),
+            has_deferred: AtomicBool::new(options.named && crate::deferred::applies_to(name)),
             shards: (0..shards).map(|_| Shard(RwLock::new(Index::new(options.kind)))).collect(),
             heir: Mutex::new(None),
             fixations: Mutex::default(),
@@ -183,7 +185,7 @@ impl Table {
 
     #[inline]
     pub(crate) fn shard_number(&self, key: Key<'_>) -> usize {
-        (key.code >> RANK_BITS) as usize & (self.shards.len() - 1)
+        (key.hash() >> RANK_BITS) as usize & (self.shards.len() - 1)
     }
 
     #[inline]

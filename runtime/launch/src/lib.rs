@@ -84,6 +84,9 @@ fn plan(mut cx: Context, arguments: &[OsString]) -> Result<Plan> {
     let role = cx.variable(ROLE_VARIABLE).unwrap_or_default();
     cx.unset(ROLE_VARIABLE);
     cx.set(EXECUTABLE_VARIABLE, cx.executable.clone());
+    // A shell that is given an embedded path, as by os:cmd/1, would otherwise turn /$beamc/lib
+    // into //lib and act on the real directory.
+    cx.set("beamc", "$beamc");
     if role == "heart" {
         return Ok(Plan::Heart);
     }

@@ -152,8 +152,7 @@ fn load_nif<'p>(cx: &Cx<'p>, path: Term<'p>, _load_info: Term<'p>) -> Bif<Term<'
         .and_then(|has| has.awaiting_on_load.clone().or(has.current.clone()));
     let is_preloaded =
         image::module_named(module).is_some_and(|linked| linked.flags & MODULE_PRELOADED != 0);
-    let mut nifs = code::exports()
-        .filter(|entry| entry.module == module.number() && entry.flags & ENTRY_NIF != 0);
+    let mut nifs = image::exports_of(module).iter().filter(|entry| entry.flags & ENTRY_NIF != 0);
     // The VM cannot start unless the preloaded modules succeed. What they lack fails when called.
     if version.is_some_and(|version| version.is_compiled())
         && nifs.any(|nif| is_preloaded || !code::is_unwritten(nif))

@@ -10,3 +10,5 @@ mod paths;
 mod ports;
 mod posix;
 mod tty;
+
+pub use names::decode_leniently as decode_file_name;

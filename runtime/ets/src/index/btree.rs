@@ -1,4 +1,4 @@
-//! A B-tree that is searched with a closure.
+//! A B-tree that is searched with any ordering.
 //!
 //! `BTreeMap` wants keys that order themselves. Here a key is part of a row, at a position that
 //! only the table knows, and a search may be for a key that is only partly given.
@@ -6,8 +6,15 @@
 use std::cmp::Ordering;
 use std::ops::ControlFlow;
 
-const MAX_ROWS: usize = 63;
+const MAX_ROWS: usize = 31;
 const MIN_ROWS: usize = MAX_ROWS / 4;
+
+/// How a row compares with what is wanted.
+pub trait Order<R> {
+    /// Cheaply. It may call equal what is not.
+    fn roughly(&self, row: &R) -> Ordering;
+    fn exactly(&self, row: &R) -> Ordering;
+}
 
 pub struct BTree<R> {
     root: Node<R>,
@@ -26,14 +33,13 @@ impl<R> Default for BTree<R> {
     }
 }
 
-/// In each method, `order` compares a row with what is wanted.
 impl<R> BTree<R> {
     pub fn len(&self) -> usize {
         self.len
     }
 
     #[inline]
-    pub fn get(&self, order: impl Fn(&R) -> Ordering) -> Option<&R> {
+    pub fn get(&self, order: impl Order<R>) -> Option<&R> {
         let mut node = &self.root;
         loop {
             match node.search(&order) {
@@ -44,7 +50,7 @@ impl<R> BTree<R> {
     }
 
     #[inline]
-    pub fn get_mut(&mut self, order: impl Fn(&R) -> Ordering) -> Option<&mut R> {
+    pub fn get_mut(&mut self, order: impl Order<R>) -> Option<&mut R> {
         let mut node = &mut self.root;
         loop {
             match node.search(&order) {
@@ -55,7 +61,7 @@ impl<R> BTree<R> {
     }
 
     /// Returns the row that was replaced.
-    pub fn insert(&mut self, row: R, order: impl Fn(&R) -> Ordering) -> Option<R> {
+    pub fn insert(&mut self, row: R, order: impl Order<R>) -> Option<R> {
         let replaced = self.root.insert(row, &order);
         self.len += usize::from(replaced.is_none());
         if self.root.rows.len() > MAX_ROWS {
@@ -69,7 +75,7 @@ impl<R> BTree<R> {
 
     pub fn remove_if(
         &mut self,
-        order: impl Fn(&R) -> Ordering,
+        order: impl Order<R>,
         doomed: impl FnOnce(&R) -> bool,
     ) -> Option<R> {
         let removed = self.root.remove_if(&order, doomed)?;
@@ -82,29 +88,38 @@ impl<R> BTree<R> {
         Some(removed)
     }
 
-    /// Visits rows in order, or in reverse, from the first one that is not `skipped`.
+    /// Visits the rows that come after `from`, or in reverse those that come before it.
     pub fn walk<'a, B>(
         &'a self,
+        from: Option<impl Order<R>>,
         reverse: bool,
-        skipped: impl Fn(&R) -> bool,
         mut visit: impl FnMut(&'a R) -> ControlFlow<B>,
     ) -> ControlFlow<B> {
         if reverse {
-            self.root.walk_back(Some(&skipped), &mut visit)
+            self.root.walk_back(from.as_ref(), &mut visit)
         } else {
-            self.root.walk(Some(&skipped), &mut visit)
+            self.root.walk(from.as_ref(), &mut visit)
         }
     }
 }
 
 impl<R> Node<R> {
     #[inline]
-    fn search(&self, order: &impl Fn(&R) -> Ordering) -> Result<usize, usize> {
-        // Unlike the library's search this stops at an equal row, the dearest one to compare.
-        let (mut low, mut high) = (0, self.rows.len());
+    fn search(&self, order: &impl Order<R>) -> Result<usize, usize> {
+        // This search has no branches to mispredict, and most often settles the matter.
+        let mut low = self.rows.partition_point(|row| order.roughly(row).is_lt());
+        let is_tied = |at: usize| self.rows.get(at).is_some_and(|row| order.roughly(row).is_eq());
+        if !is_tied(low) {
+            return Err(low);
+        }
+        let mut high = if is_tied(low + 1) {
+            self.rows.partition_point(|row| order.roughly(row).is_le())
+        } else {
+            low + 1
+        };
         while low < high {
             let middle = low.midpoint(high);
-            match order(&self.rows[middle]) {
+            match order.exactly(&self.rows[middle]) {
                 Ordering::Less => low = middle + 1,
                 Ordering::Equal => return Ok(middle),
                 Ordering::Greater => high = middle,
@@ -113,7 +128,7 @@ impl<R> Node<R> {
         Err(low)
     }
 
-    fn insert(&mut self, row: R, order: &impl Fn(&R) -> Ordering) -> Option<R> {
+    fn insert(&mut self, row: R, order: &impl Order<R>) -> Option<R> {
         let at = match self.search(order) {
             Ok(at) => return Some(std::mem::replace(&mut self.rows[at], row)),
             Err(at) => at,
@@ -141,11 +156,7 @@ impl<R> Node<R> {
         self.children.insert(at + 1, Node { rows, children });
     }
 
-    fn remove_if(
-        &mut self,
-        order: &impl Fn(&R) -> Ordering,
-        doomed: impl FnOnce(&R) -> bool,
-    ) -> Option<R> {
+    fn remove_if(&mut self, order: &impl Order<R>, doomed: impl FnOnce(&R) -> bool) -> Option<R> {
         let found = self.search(order);
         let (Ok(at) | Err(at)) = found;
         let removed = match found {
@@ -184,13 +195,13 @@ impl<R> Node<R> {
 
     fn walk<'a, B>(
         &'a self,
-        mut skipped: Option<&impl Fn(&R) -> bool>,
+        mut from: Option<&impl Order<R>>,
         visit: &mut impl FnMut(&'a R) -> ControlFlow<B>,
     ) -> ControlFlow<B> {
-        let start = skipped.map_or(0, |skipped| self.rows.partition_point(skipped));
+        let start = from.map_or(0, |from| self.search(from).map_or_else(|at| at, |at| at + 1));
         for at in start..=self.rows.len() {
             if let Some(child) = self.children.get(at) {
-                child.walk(skipped.take(), visit)?;
+                child.walk(from.take(), visit)?;
             }
             if let Some(row) = self.rows.get(at) {
                 visit(row)?;
@@ -201,14 +212,13 @@ impl<R> Node<R> {
 
     fn walk_back<'a, B>(
         &'a self,
-        mut skipped: Option<&impl Fn(&R) -> bool>,
+        mut from: Option<&impl Order<R>>,
         visit: &mut impl FnMut(&'a R) -> ControlFlow<B>,
     ) -> ControlFlow<B> {
-        let end = skipped
-            .map_or(self.rows.len(), |skipped| self.rows.partition_point(|row| !skipped(row)));
+        let (Ok(end) | Err(end)) = from.map_or(Err(self.rows.len()), |from| self.search(from));
         for at in (0..=end).rev() {
             if let Some(child) = self.children.get(at) {
-                child.walk_back(skipped.take(), visit)?;
+                child.walk_back(from.take(), visit)?;
             }
             if at > 0 {
                 visit(&self.rows[at - 1])?;
@@ -224,9 +234,19 @@ mod tests {
 
     use super::*;
 
-    fn walked(tree: &BTree<u32>, reverse: bool, skipped: impl Fn(&u32) -> bool) -> Vec<u32> {
+    impl Order<u32> for u32 {
+        fn roughly(&self, row: &u32) -> Ordering {
+            (row / 8).cmp(&(self / 8))
+        }
+
+        fn exactly(&self, row: &u32) -> Ordering {
+            row.cmp(self)
+        }
+    }
+
+    fn walked(tree: &BTree<u32>, reverse: bool, from: u32) -> Vec<u32> {
         let mut rows = Vec::new();
-        let _ = tree.walk(reverse, skipped, |row| {
+        let _ = tree.walk(Some(from), reverse, |row| {
             rows.push(*row);
             ControlFlow::<()>::Continue(())
         });
@@ -241,14 +261,14 @@ mod tests {
             state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
             let key = (state >> 8) % 20_000;
             if step < 150_000 && state >> 30 != 0 {
-                assert_eq!(tree.insert(key, |row| row.cmp(&key)), model.replace(key));
+                assert_eq!(tree.insert(key, key), model.replace(key));
             } else {
-                assert_eq!(tree.remove_if(|row| row.cmp(&key), |_| true), model.take(&key));
+                assert_eq!(tree.remove_if(key, |_| true), model.take(&key));
             }
             if step % 10_000 == 0 {
                 assert_eq!(tree.len(), model.len());
-                assert!(walked(&tree, false, |row| *row < key).iter().eq(model.range(key..)));
-                assert!(walked(&tree, true, |row| *row > key).iter().eq(model.range(..=key).rev()));
+                assert!(walked(&tree, false, key).iter().eq(model.range(key + 1..)));
+                assert!(walked(&tree, true, key).iter().eq(model.range(..key).rev()));
             }
         }
     }

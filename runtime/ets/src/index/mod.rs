@@ -11,8 +11,8 @@ use std::slice;
 use beamc_term::{OwnedTerm, Term};
 
 use crate::Kind;
-use abbreviation::abbreviate;
-use btree::BTree;
+use abbreviation::{Abbreviation, abbreviate};
+use btree::{BTree, Order};
 pub use ranked::RANK_BITS;
 use ranked::Ranked;
 
@@ -20,8 +20,8 @@ use ranked::Ranked;
 #[derive(Clone, Copy)]
 pub struct Key<'a> {
     pub term: Term<'a>,
-    /// Its hash, or in an ordered set its abbreviation.
-    pub code: u64,
+    /// Its abbreviation in an ordered set. Elsewhere its hash comes first.
+    code: Abbreviation,
     /// Where the objects have theirs.
     index: usize,
 }
@@ -29,25 +29,47 @@ pub struct Key<'a> {
 impl<'a> Key<'a> {
     #[inline]
     pub fn new(term: Term<'a>, kind: Kind, index: usize) -> Key<'a> {
-        let code = if kind == Kind::OrderedSet { abbreviate(term) } else { term.hash64() };
+        let code = if kind == Kind::OrderedSet { abbreviate(term) } else { [term.hash64(), 0] };
         Key { term, code, index }
     }
 
     #[inline]
     fn find<R: Row>(self, rows: &Ranked<R>) -> Result<usize, usize> {
-        rows.find(rows.rank(self.code), |row| {
+        rows.find(rows.rank(self.hash()), |row| {
             let found = key_of(&row.objects()[0], self.index);
             if found == self.term { Ordering::Equal } else { found.compare_exact(self.term) }
         })
     }
 
     #[inline]
-    fn order(self) -> impl Fn(&Sorted) -> Ordering {
-        move |row| {
-            row.abbreviation
-                .cmp(&self.code)
-                .then_with(|| key_of(&row.object, self.index).compare(self.term))
-        }
+    pub fn hash(self) -> u64 {
+        self.code[0]
+    }
+}
+
+impl Order<Sorted> for Key<'_> {
+    #[inline]
+    fn roughly(&self, row: &Sorted) -> Ordering {
+        let wide = |[high, low]: Abbreviation| u128::from(high) << 64 | u128::from(low);
+        wide(row.abbreviation).cmp(&wide(self.code))
+    }
+
+    #[inline]
+    fn exactly(&self, row: &Sorted) -> Ordering {
+        key_of(&row.object, self.index).compare(self.term)
+    }
+}
+
+/// A place between two objects, given by how any object compares with it.
+type Boundary<'a> = &'a dyn Fn(&OwnedTerm) -> Ordering;
+
+impl Order<Sorted> for Boundary<'_> {
+    fn roughly(&self, _: &Sorted) -> Ordering {
+        Ordering::Equal
+    }
+
+    fn exactly(&self, row: &Sorted) -> Ordering {
+        self(&row.object)
     }
 }
 
@@ -63,8 +85,8 @@ pub enum Start<'a> {
     Rank(u64),
     /// After a key, which need not be present.
     After(Key<'a>),
-    /// In an ordered set, at the first object that this does not skip.
-    Skipping(&'a dyn Fn(&OwnedTerm) -> bool),
+    /// Only for an ordered set.
+    Beyond(Boundary<'a>),
 }
 
 /// The objects that have one key. There is at least one.
@@ -87,7 +109,7 @@ impl Row for Vec<OwnedTerm> {
 }
 
 struct Sorted {
-    abbreviation: u64,
+    abbreviation: Abbreviation,
     object: OwnedTerm,
 }
 
@@ -144,7 +166,7 @@ impl Index {
             Rows::Bag { rows, .. } => {
                 key.find(rows).ok().and_then(|at| rows.get(at)).map(Row::objects)
             }
-            Rows::Ordered(rows) => rows.get(key.order()).map(|row| row.object.objects()),
+            Rows::Ordered(rows) => rows.get(key).map(|row| row.object.objects()),
         };
         found.unwrap_or_default()
     }
@@ -162,7 +184,7 @@ impl Index {
             Rows::Set(rows) => match key.find(rows) {
                 Ok(at) => rows.get_mut(at).map(|old| std::mem::replace(old, object)),
                 Err(at) => {
-                    rows.insert(at, rows.rank(key.code), object, may_reorder);
+                    rows.insert(at, rows.rank(key.hash()), object, may_reorder);
                     None
                 }
             },
@@ -173,13 +195,13 @@ impl Index {
                 }
                 Ok(_) => Some(object),
                 Err(at) => {
-                    rows.insert(at, rows.rank(key.code), vec![object], may_reorder);
+                    rows.insert(at, rows.rank(key.hash()), vec![object], may_reorder);
                     None
                 }
             },
-            Rows::Ordered(rows) => rows
-                .insert(Sorted { abbreviation: key.code, object }, key.order())
-                .map(|row| row.object),
+            Rows::Ordered(rows) => {
+                rows.insert(Sorted { abbreviation: key.code, object }, key).map(|row| row.object)
+            }
         };
         match &left_over {
             Some(object) => self.object_bytes -= object.memory_bytes(),
@@ -198,9 +220,7 @@ impl Index {
             Rows::Bag { rows, .. } => {
                 key.find(rows).ok().and_then(|at| rows.get_mut(at)).map(Vec::as_mut_slice)
             }
-            Rows::Ordered(rows) => {
-                rows.get_mut(key.order()).map(|row| slice::from_mut(&mut row.object))
-            }
+            Rows::Ordered(rows) => rows.get_mut(key).map(|row| slice::from_mut(&mut row.object)),
         };
         let Some(objects) = found else { return false };
         for object in objects {
@@ -240,7 +260,7 @@ impl Index {
                     }
                 }
             }
-            Rows::Ordered(rows) => drop(rows.remove_if(key.order(), |row| goes(&row.object))),
+            Rows::Ordered(rows) => drop(rows.remove_if(key, |row| goes(&row.object))),
         }
     }
 
@@ -257,13 +277,12 @@ impl Index {
             Rows::Set(rows) => walk_ranked(rows, start, visit),
             Rows::Bag { rows, .. } => walk_ranked(rows, start, visit),
             Rows::Ordered(rows) => {
-                let ahead = if reverse { Ordering::Less } else { Ordering::Greater };
-                let skipped = |row: &Sorted| match start {
-                    Start::Rank(_) => false,
-                    Start::After(key) => key.order()(row) != ahead,
-                    Start::Skipping(skipped) => skipped(&row.object),
-                };
-                rows.walk(reverse, skipped, |row| visit(0, row.object.objects()))
+                let visit = |row: &'a Sorted| visit(0, row.object.objects());
+                match start {
+                    Start::Rank(_) => rows.walk(None::<Key>, reverse, visit),
+                    Start::After(key) => rows.walk(Some(key), reverse, visit),
+                    Start::Beyond(boundary) => rows.walk(Some(boundary), reverse, visit),
+                }
             }
         }
     }
@@ -278,7 +297,7 @@ fn walk_ranked<'a, R: Row, B>(
     let at = match start {
         Start::Rank(rank) => rows.seek(rank),
         Start::After(key) => key.find(rows).map_or_else(|at| at, |at| at + 1),
-        Start::Skipping(_) => 0,
+        Start::Beyond(_) => 0,
     };
     rows.from(at).try_for_each(|(rank, row)| visit(rank, row.objects()))
 }

@@ -36,6 +36,13 @@ pub fn modules() -> &'static [LinkedModule] {
     elements(&get().modules)
 }
 
+/// The entries that the build laid out for a module.
+pub fn exports_of(module: Atom) -> &'static [Entry] {
+    let all = elements(&get().exports);
+    let rest = &all[all.partition_point(|entry| entry.module < module.number())..];
+    &rest[..rest.partition_point(|entry| entry.module == module.number())]
+}
+
 pub fn module_named(name: Atom) -> Option<&'static LinkedModule> {
     static BY_NAME: LazyLock<HashMap<u32, &LinkedModule>> =
         LazyLock::new(|| modules().iter().map(|module| (module.name, module)).collect());

@@ -1,6 +1,8 @@
 //! Asking about a table.
 
-use beamc_ets::{Access, Concurrency, Error, Kind, Protection, Result, Table, with_table};
+use beamc_ets::{
+    Access, Concurrency, Error, Kind, Protection, Result, Sees, Table, with_part_of_table,
+};
 use beamc_term::{Atom, Heap, Node, Term, atom};
 use beamc_vm::{Bif, Cx};
 
@@ -34,27 +36,28 @@ const ITEMS: [Atom; 15] = [
 
 fn info<'p>(cx: &Cx<'p>, table: Term<'p>) -> Bif<Term<'p>> {
     let heap = cx.heap();
-    inspect(cx, table, |table| {
+    inspect(cx, table, Sees::Everything, |table| {
         Ok(heap.list(ITEMS.into_iter().filter_map(|name| Some((name, item(heap, table, name)?)))))
     })
 }
 
 fn info_item<'p>(cx: &Cx<'p>, table: Term<'p>, name: Term<'p>) -> Bif<Term<'p>> {
-    inspect(cx, table, |table| {
+    inspect(cx, table, Sees::Everything, |table| {
         name.as_atom().and_then(|name| item(cx.heap(), table, name)).ok_or(Error::BadArgument)
     })
 }
 
 fn whereis<'p>(cx: &Cx<'p>, name: Atom) -> Bif<Term<'p>> {
-    inspect(cx, name.term(), |table| Ok(cx.heap().reference(table.id)))
+    inspect(cx, name.term(), Sees::Nothing, |table| Ok(cx.heap().reference(table.id)))
 }
 
 fn inspect<'p>(
     cx: &Cx<'p>,
     table: Term<'p>,
+    sees: Sees<'_>,
     look: impl FnOnce(&Table) -> Result<Term<'p>>,
 ) -> Bif<Term<'p>> {
-    match with_table(table, Access::Inspect, |table| look(table)) {
+    match with_part_of_table(table, Access::Inspect, sees, |table| look(table)) {
         Err(Error::NoSuchTable) => Ok(atom!("undefined").term()),
         result => result.map_err(|error| raise(cx, error)),
     }

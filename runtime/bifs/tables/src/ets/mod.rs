@@ -7,7 +7,7 @@ mod select;
 
 use std::sync::Arc;
 
-use beamc_ets::{Access, Error, Table, with_table};
+use beamc_ets::{Access, Error, Sees, Table, with_part_of_table};
 use beamc_term::{Term, atom};
 use beamc_vm::{Bif, Cx, Stop};
 
@@ -19,7 +19,7 @@ fn reading<T>(
     table: Term<'_>,
     work: impl FnOnce(&Arc<Table>) -> beamc_ets::Result<T>,
 ) -> Bif<T> {
-    with_table(table, Access::Read(cx.pid()), work).map_err(|error| raise(cx, error))
+    in_part(cx, table, Access::Read(cx.pid()), Sees::Everything, work)
 }
 
 #[inline]
@@ -28,7 +28,18 @@ fn writing<T>(
     table: Term<'_>,
     work: impl FnOnce(&Arc<Table>) -> beamc_ets::Result<T>,
 ) -> Bif<T> {
-    with_table(table, Access::Write(cx.pid()), work).map_err(|error| raise(cx, error))
+    in_part(cx, table, Access::Write(cx.pid()), Sees::Everything, work)
+}
+
+#[inline]
+fn in_part<T>(
+    cx: &Cx<'_>,
+    table: Term<'_>,
+    access: Access,
+    sees: Sees<'_>,
+    work: impl FnOnce(&Arc<Table>) -> beamc_ets::Result<T>,
+) -> Bif<T> {
+    with_part_of_table(table, access, sees, work).map_err(|error| raise(cx, error))
 }
 
 /// The causes are those that `erl_stdlib_errors` explains.

@@ -1,10 +1,10 @@
 //! Reading, writing and stepping by key.
 
-use beamc_ets::{Access, CounterStep, Direction, Error, Result, with_table};
+use beamc_ets::{Access, CounterStep, Direction, Error, Result, Sees, with_table};
 use beamc_term::{OwnedTerm, Term};
 use beamc_vm::{Bif, Cx, Stop};
 
-use super::{END_OF_TABLE, one_or_many, raise, reading, writing};
+use super::{END_OF_TABLE, in_part, one_or_many, raise, reading, writing};
 
 beamc_vm::natives! {
     "ets" {
@@ -41,7 +41,9 @@ fn copy_all<'p>(cx: &Cx<'p>, objects: &[OwnedTerm]) -> Term<'p> {
 }
 
 fn lookup<'p>(cx: &Cx<'p>, table: Term<'p>, key: Term<'p>) -> Bif<Term<'p>> {
-    reading(cx, table, |table| Ok(table.lookup(key, |objects| copy_all(cx, objects))))
+    in_part(cx, table, Access::Read(cx.pid()), Sees::Key(key), |table| {
+        Ok(table.lookup(key, |objects| copy_all(cx, objects)))
+    })
 }
 
 fn member<'p>(cx: &Cx<'p>, table: Term<'p>, key: Term<'p>) -> Bif<bool> {
@@ -96,7 +98,7 @@ fn element<'p>(
 }
 
 fn insert<'p>(cx: &Cx<'p>, table: Term<'p>, objects: Term<'p>) -> Bif<bool> {
-    writing(cx, table, |table| match objects.is_list() {
+    in_part(cx, table, Access::Write(cx.pid()), Sees::Nothing, |table| match objects.is_list() {
         true => table.insert_all(charged(cx, objects), false),
         false => table.insert(objects).map(|()| true),
     })
