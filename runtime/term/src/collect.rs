@@ -155,6 +155,16 @@ impl Heap {
             && capacity > (4 * self.traced).max(2 * self.settings.min_heap_size)
     }
 
+    /// Whether a [`Collection::Compact`] would free a good part of the heap, if nothing more lives
+    /// than the last collection found.
+    #[inline]
+    pub fn has_room_to_spare(&self) -> bool {
+        let capacity = self.young.capacity.get();
+        capacity > 4 * FIRST_CHUNK_WORDS
+            && capacity > self.old.words / 2
+            && self.settings.min_heap_size <= FIRST_BUDGET
+    }
+
     /// Returns whether the collection was major.
     unsafe fn collect_what_is_due(&mut self, roots: RootSet<'_>, busy: bool) -> bool {
         let (fresh, mature) = (self.fresh_words(), self.mature_words());

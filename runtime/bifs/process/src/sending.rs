@@ -23,7 +23,7 @@ beamc_vm::natives! {
 
 const SEND_REDUCTIONS: usize = 4;
 
-#[inline]
+#[inline(always)]
 fn send<'p>(cx: &Cx<'p>, to: Term<'p>, message: Term<'p>) -> Bif<Term<'p>> {
     cx.charge(SEND_REDUCTIONS);
     match to.as_pid() {

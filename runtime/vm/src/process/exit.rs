@@ -1,6 +1,6 @@
 //! The end of a process.
 
-use beamc_term::{Term, atom};
+use beamc_term::{OwnedTerm, Term, atom};
 
 use super::Process;
 use super::relations::Link;
@@ -40,6 +40,9 @@ impl Process {
             crate::remote::get().exited(&self, reason);
             self.extras.take();
         }
+        // Once the process is out of the table, nothing waits for it before freeing literals.
+        let reason = OwnedTerm::lasting(reason);
+        let reason = reason.term();
         let late_signals = self.slot.vacate(pid);
         let relations = self.relations.take();
         for (key, link) in relations.links.into_entries() {

@@ -15,6 +15,8 @@ pub enum Message {
     Apart(OwnedTerm),
 }
 
+/// The places in the queue that few processes need.
+///
 /// A marker is the number of messages that had arrived when it was made. The messages that can
 /// hold its reference are then among the last `arrivals - marker`.
 #[derive(Default)]
@@ -23,6 +25,10 @@ struct Markers {
     bound: Vec<(u64, u64)>,
     /// The index of the one that the present receive started from.
     in_use: Option<usize>,
+    /// So many messages at the front have priority. No marker is used while there are any.
+    with_priority: u32,
+    /// A priority message has been put behind the cursor.
+    must_restart: bool,
 }
 
 #[derive(Default)]
@@ -32,10 +38,6 @@ pub struct Mailbox {
     markers: Option<Box<Markers>>,
     cursor: u32,
     on_heap: u32,
-    /// So many at the front are priority messages.
-    with_priority: u32,
-    /// A priority message has been put behind the cursor.
-    must_restart: bool,
 }
 
 impl Mailbox {
@@ -54,18 +56,20 @@ impl Mailbox {
     #[cold]
     pub fn push_with_priority(&mut self, message: Message) {
         self.on_heap += u32::from(matches!(message, Message::OnHeap(_)));
-        self.messages.insert(self.with_priority as usize, message);
-        if self.with_priority <= self.cursor {
+        let markers = self.markers.get_or_insert_default();
+        self.messages.insert(markers.with_priority as usize, message);
+        if markers.with_priority <= self.cursor {
             self.cursor += 1;
-            self.must_restart = true;
+            markers.must_restart = true;
         }
-        self.with_priority += 1;
+        markers.with_priority += 1;
+        markers.in_use = None;
     }
 
     /// The message under the cursor, which is now a root on `heap`.
     #[inline]
     pub fn peek(&mut self, heap: &Heap) -> Option<u64> {
-        if self.must_restart {
+        if self.markers.as_ref().is_some_and(|markers| markers.must_restart) {
             self.rewind();
         }
         let message = self.messages.get_mut(self.cursor as usize)?;
@@ -88,7 +92,7 @@ impl Mailbox {
 
     /// Moves the cursor to where the next message will arrive.
     pub fn skip_all(&mut self) {
-        if self.with_priority == 0 {
+        if self.markers.as_ref().is_none_or(|markers| markers.with_priority == 0) {
             self.cursor = self.messages.len() as u32;
         }
     }
@@ -103,13 +107,11 @@ impl Mailbox {
         if let Some(Message::OnHeap(_)) = removed {
             self.on_heap -= 1;
         }
-        if self.cursor < self.with_priority {
-            self.with_priority -= 1;
-        } else if let Some(markers) = &mut self.markers
-            && let Some(index) = markers.in_use
-            && !self.must_restart
-        {
-            markers.bound[index].1 += 1;
+        if let Some(markers) = &mut self.markers {
+            markers.with_priority -= u32::from(self.cursor < markers.with_priority);
+            if let Some(index) = markers.in_use {
+                markers.bound[index].1 += 1;
+            }
         }
         if self.messages.is_empty() && self.messages.capacity() > KEPT_CAPACITY {
             self.shrink();
@@ -120,8 +122,8 @@ impl Mailbox {
     #[inline]
     pub fn rewind(&mut self) {
         self.cursor = 0;
-        self.must_restart = false;
         if let Some(markers) = &mut self.markers {
+            markers.must_restart = false;
             markers.in_use = None;
         }
     }
@@ -159,7 +161,7 @@ impl Mailbox {
     #[inline]
     pub fn use_marker(&mut self, reference: u64) {
         if let Some(markers) = &mut self.markers
-            && self.with_priority == 0
+            && markers.with_priority == 0
             && let Some(index) = markers.bound.iter().rposition(|bound| bound.0 == reference)
         {
             markers.in_use = Some(index);

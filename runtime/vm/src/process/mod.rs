@@ -52,6 +52,17 @@ pub enum Status {
     Suspended,
 }
 
+/// Whether a scheduler will come back to compact the process.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Dozing {
+    NeverListed,
+    Listed,
+    Unlisted,
+}
+
+// The allocator's next size is 128 bytes larger.
+const _: () = assert!(size_of::<Process>() <= 640);
+
 #[repr(C)]
 pub struct Process {
     pub(crate) context: Context,
@@ -65,9 +76,12 @@ pub struct Process {
     exit_reason: Cell<u64>,
     /// Those of the slices that have ended.
     reductions: Cell<u64>,
+    initial_call: (Atom, Atom, u8),
+    suspensions: Cell<u32>,
     /// Taken off `poll_at` without having been used.
     reductions_withheld: Cell<i32>,
-    suspensions: Cell<u32>,
+    is_system: bool,
+    pub(crate) dozing: Cell<Dozing>,
     is_waiting: Cell<bool>,
     /// A message or a timeout has come that the receive has not looked at.
     has_news: Cell<bool>,
@@ -89,8 +103,6 @@ pub struct Process {
     group_leader: Cell<Pid>,
     /// Itself, for the first process.
     parent: Pid,
-    initial_call: (Atom, Atom, u8),
-    is_system: bool,
 }
 
 impl Process {

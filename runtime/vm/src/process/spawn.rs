@@ -9,7 +9,7 @@ use beamc_term::{Atom, Heap, HeapSettings, Pid, Reference, Term, atom};
 use smallvec::SmallVec;
 
 use super::relations::Link;
-use super::{Alias, MaxHeapSize, Monitor, Monitored, Priority, Process, table};
+use super::{Alias, Dozing, MaxHeapSize, Monitor, Monitored, Priority, Process, table};
 use crate::machine::stack::Stack;
 use crate::scheduler::{self, SLICE_REDUCTIONS};
 use crate::signal::Watcher;
@@ -67,6 +67,7 @@ impl Unstarted {
             reductions: Cell::new(0),
             reductions_withheld: Cell::new(0),
             suspensions: Cell::new(0),
+            dozing: Cell::new(Dozing::NeverListed),
             is_waiting: Cell::new(false),
             has_news: Cell::new(false),
             has_refilled: Cell::new(false),

@@ -43,6 +43,13 @@ impl<'a> Stopped<'a> {
         self.process.collect(kind);
     }
 
+    /// Gives back all spare memory. The process has not asked for it, and is not charged.
+    pub(crate) fn compact(&mut self) {
+        self.process.mailbox.get_mut().shrink();
+        self.process.collect(Collection::Compact);
+        self.process.heap.set_poll_at(crate::scheduler::SLICE_REDUCTIONS);
+    }
+
     pub(crate) fn evacuate(&mut self, areas: &[&LiteralArea]) {
         self.process.evacuate(areas);
     }

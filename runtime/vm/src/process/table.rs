@@ -119,6 +119,9 @@ impl Slot {
         if matches!(signal, Signal::Exit { .. }) {
             self.pending_exits.fetch_add(1, Relaxed);
         }
+        if guarded.inbox.capacity() == 0 {
+            guarded.inbox = Vec::with_capacity(4);
+        }
         guarded.inbox.push(signal);
         self.has_signals.store(true, Release);
         Posted::Queued

@@ -3,6 +3,7 @@
 //! All of a scheduler's state is behind locks or atomic, so a thread that has lost its scheduler
 //! to the watchdog can go on using it until it notices.
 
+mod dozing;
 mod idle;
 mod queue;
 mod sharing;
@@ -88,6 +89,7 @@ pub struct Scheduler {
     shares_until: AtomicU64,
     /// The total time asleep. While asleep, less the time at which this sleep began.
     slept: AtomicU64,
+    dozers: dozing::Dozers,
     pub(crate) timers: Timers,
     pub statistics: Statistics,
 }

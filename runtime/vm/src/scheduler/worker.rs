@@ -90,6 +90,7 @@ impl Worker {
         }
         process.shrink_if_wasteful();
         self.end_slice(&process);
+        self.scheduler.list_if_roomy(&process);
         self.stack.put_away(&mut process.stack, &process.context);
         self.set_aside(process);
         self.next()
