@@ -41,7 +41,8 @@ fn loaded<'p>(cx: &Cx<'p>) -> Bif<Term<'p>> {
     let table = table::read();
     let present = table.iter().filter(|(_, has)| has.current.is_some() || has.old.is_some());
     let mut names: Vec<Atom> = present.map(|(&name, _)| name).collect();
-    names.sort_unstable();
+    // Any fixed order will do, and erl_init calls this at every start.
+    names.sort_unstable_by_key(|name| name.number());
     Ok(cx.list(names))
 }
 
