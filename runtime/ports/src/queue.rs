@@ -6,9 +6,10 @@ use std::ops::Deref;
 
 use beamc_sys::descriptor::MAX_PARTS;
 use beamc_sys::errno::{Errno, Result};
-use beamc_term::iolist::{self, Piece};
-use beamc_term::{Heap, OwnedBytes, Term};
+use beamc_term::{Heap, OwnedBytes, Term, iolist};
 use smallvec::SmallVec;
+
+use crate::spare::{self, Spare};
 
 /// Large binaries are shared, and what lies between them is copied into runs.
 #[derive(Default)]
@@ -47,20 +48,22 @@ const LONGEST_RUN: usize = 16 << 10;
 impl ByteQueue {
     pub fn from_iodata(data: Term<'_>) -> Option<ByteQueue> {
         let mut queue = ByteQueue::default();
-        let mut run = Vec::with_capacity(256);
-        iolist::walk(data, |piece| {
-            match piece {
-                Piece::Byte(byte) => run.push(byte),
-                Piece::Bits(bits) if !bits.is_binary() => return None,
-                Piece::Bits(bits) if bits.byte_len() < WORTH_SHARING => run.extend(&*bits.bytes()),
-                Piece::Bits(bits) => {
-                    queue.push(std::mem::take(&mut run));
+        let mut run = spare::WRITE.take();
+        for part in iolist::gather(data)?.chunks() {
+            match part {
+                beamc_term::Chunk::Shared(bits) if bits.byte_len() >= WORTH_SHARING => {
+                    queue.push(run.clone());
+                    run.clear();
                     queue.push_chunk(Bytes::Shared(OwnedBytes::new(bits)));
                 }
+                _ => run.extend_from_slice(part.bytes()),
             }
-            Some(())
-        })?;
-        queue.push(run);
+        }
+        if run.is_empty() {
+            spare::WRITE.keep(run);
+        } else {
+            queue.push(run);
+        }
         Some(queue)
     }
 
@@ -122,7 +125,9 @@ impl ByteQueue {
                 break;
             }
             count -= chunk.len();
-            self.chunks.pop_front();
+            if let Some(Chunk { bytes: Bytes::Copied(bytes), .. }) = self.chunks.pop_front() {
+                spare::WRITE.keep(bytes);
+            }
         }
     }
 

@@ -2,65 +2,120 @@
 
 use std::borrow::Cow;
 
-use crate::bit_syntax::Writer;
-use crate::{Bits, Heap, Rope, Term};
+use beamc_abi::term::SMALL_SHIFT;
+use smallvec::SmallVec;
 
-#[derive(Clone, Copy)]
-pub enum Piece<'h> {
-    Byte(u8),
-    /// Any bitstring: it is for the visitor to insist on whole bytes.
-    Bits(Bits<'h>),
+use crate::bit_syntax::Writer;
+use crate::{Bits, Heap, Rope, Sink, Term};
+
+/// Receives the pieces of a list in order.
+trait Visitor<'h> {
+    fn byte(&mut self, byte: u8);
+
+    /// Any bitstring. `None` refuses it.
+    fn bits(&mut self, bits: Bits<'h>) -> Option<()>;
 }
 
-/// Visits the pieces in order. `None` if the term has another shape, or if `visit` gives `None`.
+/// `None` if the term has another shape, or if the visitor refuses a piece.
 #[inline(always)]
-pub fn walk<'h>(mut rest: Term<'h>, mut visit: impl FnMut(Piece<'h>) -> Option<()>) -> Option<()> {
-    // The innermost tails stay in an array, which is cheaper than a vector that may have spilled.
-    const NEAR: usize = 32;
-    let (mut near, mut depth) = ([Term::NIL; NEAR], 0);
-    let mut far = Vec::new();
+fn walk<'h>(mut rest: Term<'h>, visitor: &mut impl Visitor<'h>) -> Option<()> {
+    let mut tails = SmallVec::<[Term; 32]>::new();
     loop {
         while let Some((head, tail)) = rest.as_cons() {
             rest = tail;
-            if let Some(value) = head.as_small() {
-                visit(Piece::Byte(value.try_into().ok()?))?;
+            if let Some(byte) = head.as_byte() {
+                visitor.byte(byte);
             } else if head.is_cons() {
                 if !tail.is_nil() {
-                    if depth == NEAR {
-                        far.push(near);
-                        depth = 0;
-                    }
-                    near[depth] = tail;
-                    depth += 1;
+                    tails.push(tail);
                 }
                 rest = head;
             } else if !head.is_nil() {
-                visit(Piece::Bits(head.as_bits()?))?;
+                visitor.bits(head.as_bits()?)?;
             }
         }
         if !rest.is_nil() {
-            visit(Piece::Bits(rest.as_bits()?))?;
+            visitor.bits(rest.as_bits()?)?;
         }
-        if depth == 0 {
-            let Some(outer) = far.pop() else { return Some(()) };
-            (near, depth) = (outer, NEAR);
-        }
-        depth -= 1;
-        rest = near[depth];
+        let Some(tail) = tails.pop() else { return Some(()) };
+        rest = tail;
     }
 }
 
-/// The number of bytes. Shared parts can make it larger than any memory.
-pub fn size(iodata: Term<'_>) -> Option<u128> {
-    let mut size = 0;
-    walk(iodata, |piece| {
-        size += match piece {
-            Piece::Byte(_) => 1,
-            Piece::Bits(bits) => bits.is_binary().then_some(bits.bit_len() / 8)? as u128,
-        };
+impl Term<'_> {
+    /// An integer from 0 to 255.
+    #[inline(always)]
+    pub const fn as_byte(self) -> Option<u8> {
+        if self.raw() & !(0xFF << SMALL_SHIFT) == 0 {
+            Some((self.raw() >> SMALL_SHIFT) as u8)
+        } else {
+            None
+        }
+    }
+}
+
+#[derive(Default)]
+struct Measure {
+    /// Shared parts can make this larger than any memory.
+    bits: u128,
+    /// The elements that are integers.
+    bytes: u64,
+    has_odd_bits: bool,
+}
+
+impl Measure {
+    #[inline]
+    fn of(list: Term<'_>) -> Option<Measure> {
+        let mut measure = Measure::default();
+        walk(list, &mut measure).map(|()| measure)
+    }
+
+    fn total_bits(&self) -> u128 {
+        self.bits + u128::from(self.bytes) * 8
+    }
+}
+
+impl Visitor<'_> for Measure {
+    #[inline(always)]
+    fn byte(&mut self, _: u8) {
+        self.bytes += 1;
+    }
+
+    #[inline(always)]
+    fn bits(&mut self, bits: Bits<'_>) -> Option<()> {
+        self.bits += bits.bit_len() as u128;
+        self.has_odd_bits |= !bits.is_binary();
         Some(())
-    })?;
-    Some(size)
+    }
+}
+
+impl<'h> Visitor<'h> for Sink<'_, 'h> {
+    #[inline(always)]
+    fn byte(&mut self, byte: u8) {
+        self.put([byte]);
+    }
+
+    #[inline(always)]
+    fn bits(&mut self, bits: Bits<'h>) -> Option<()> {
+        Sink::bits(self, bits.is_binary().then_some(bits)?);
+        Some(())
+    }
+}
+
+impl Visitor<'_> for Writer {
+    fn byte(&mut self, byte: u8) {
+        self.word(byte.into(), 8);
+    }
+
+    fn bits(&mut self, bits: Bits<'_>) -> Option<()> {
+        Writer::bits(self, bits);
+        Some(())
+    }
+}
+
+/// The number of bytes.
+pub fn size(iodata: Term<'_>) -> Option<u128> {
+    Some(Measure::of(iodata).filter(|measure| !measure.has_odd_bits)?.total_bits() / 8)
 }
 
 /// The bytes, with large binaries left where they are.
@@ -73,24 +128,15 @@ pub fn gather(iodata: Term<'_>) -> Option<Rope<'_>> {
 
 /// After a failure, `rope` may have gained some of the bytes.
 pub fn gather_into<'h>(iodata: Term<'h>, rope: &mut Rope<'h>) -> Option<()> {
-    walk(iodata, |piece| {
-        match piece {
-            Piece::Byte(byte) => rope.bytes.push(byte),
-            Piece::Bits(bits) => rope.push(bits.is_binary().then_some(bits)?),
-        }
-        Some(())
-    })
+    walk(iodata, &mut Sink::new(rope))
 }
 
-/// Appends all the bytes. After a failure, `out` may have gained some of them.
+/// Appends all the bytes.
 pub fn append(iodata: Term<'_>, out: &mut Vec<u8>) -> Option<()> {
-    walk(iodata, |piece| {
-        match piece {
-            Piece::Byte(byte) => out.push(byte),
-            Piece::Bits(bits) => bits.is_binary().then_some(bits)?.append_to(out),
-        }
-        Some(())
-    })
+    let rope = gather(iodata)?;
+    out.reserve(rope.len());
+    rope.chunks().for_each(|chunk| out.extend_from_slice(chunk.bytes()));
+    Some(())
 }
 
 /// All the bytes in one run. Those of a lone binary are not copied.
@@ -104,26 +150,17 @@ pub fn bytes(iodata: Term<'_>) -> Option<Cow<'_, [u8]>> {
 
 #[inline]
 pub fn to_binary<'h>(heap: &'h Heap, iodata: Term<'h>) -> Option<Term<'h>> {
-    lone_binary(iodata).or_else(|| Some(gather(iodata)?.into_binary(heap)))
+    lone_binary(iodata).or_else(|| {
+        let mut rope = Rope::default();
+        gather_into(iodata, &mut rope)?;
+        Some(rope.take_binary(heap))
+    })
 }
 
 /// As [`to_binary`], where the binaries may be any bitstrings.
 pub fn to_bitstring<'h>(heap: &'h Heap, list: Term<'h>) -> Option<Term<'h>> {
-    let mut total = 0usize;
-    walk(list, |piece| {
-        total =
-            total.checked_add(if let Piece::Bits(bits) = piece { bits.bit_len() } else { 8 })?;
-        Some(())
-    })?;
-    Some(Writer::new_bitstring(heap, total, |writer| {
-        walk(list, |piece| {
-            match piece {
-                Piece::Byte(byte) => writer.word(byte.into(), 8),
-                Piece::Bits(bits) => writer.bits(bits),
-            }
-            Some(())
-        });
-    }))
+    let bits = Measure::of(list)?.total_bits().try_into().ok()?;
+    Some(Writer::new_bitstring(heap, bits, |writer| _ = walk(list, writer)))
 }
 
 /// `Binary` or `[Binary]`.

@@ -1,6 +1,7 @@
 //! Terms, heaps and the collector.
 
 mod atom;
+mod atom_cache;
 pub mod bit_syntax;
 mod bits;
 mod block;
@@ -30,6 +31,7 @@ mod print;
 mod relocatable;
 mod rope;
 mod sharing;
+mod sink;
 mod symbols;
 mod term;
 mod trace;
@@ -52,4 +54,5 @@ pub use owned::{OwnedBytes, OwnedTerm};
 pub use phash::{phash, phash2};
 pub use relocatable::{LiteralError, Relocatable, Word};
 pub use rope::{Chunk, Rope};
+pub use sink::Sink;
 pub use term::{Big, Term, View};

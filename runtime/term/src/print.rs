@@ -94,8 +94,9 @@ fn print_term<'h>(
             with_integer_text(value, 10, |text| out.extend_from_slice(text));
         }
         View::Float(value) => {
-            let text = FloatText::new(value, FloatFormat::Scientific { decimals: 6 });
-            out.extend_from_slice(text.expect("six decimals fit").as_bytes());
+            let format = FloatFormat::Scientific { decimals: 6 };
+            FloatText::with(value, format, |text| out.extend_from_slice(text))
+                .expect("six decimals fit");
         }
         View::Atom(atom) => print_atom(atom, out)?,
         View::Bits(bits) => print_bits(bits, out)?,

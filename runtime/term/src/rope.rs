@@ -5,8 +5,6 @@ use std::cell::Cell;
 use crate::bit_syntax::Writer;
 use crate::{Bits, Heap, Term};
 
-/// Binaries up to this many bytes are cheaper to copy than to keep track of.
-const COPY_LIMIT: usize = 256;
 /// A thread keeps its buffer for the next rope unless it has grown beyond this.
 const KEPT_CAPACITY: usize = 1 << 18;
 
@@ -56,6 +54,9 @@ impl Drop for Rope<'_> {
 }
 
 impl<'h> Rope<'h> {
+    /// Binaries up to this many bytes are cheaper to copy than to keep track of.
+    pub(crate) const COPY_LIMIT: usize = 256;
+
     #[inline]
     pub fn len(&self) -> usize {
         self.bytes.len() + self.large_bytes
@@ -67,13 +68,14 @@ impl<'h> Rope<'h> {
     }
 
     /// Appends what [`Bits::bytes`] gives.
-    #[inline(always)]
     pub fn push(&mut self, bits: Bits<'h>) {
-        if bits.bit_len() > COPY_LIMIT * 8 && bits.aligned_bytes().is_some() {
+        if bits.bit_len() > Rope::COPY_LIMIT * 8 && bits.aligned_bytes().is_some() {
             self.large.push((self.bytes.len(), bits));
             self.large_bytes += bits.byte_len();
         } else {
-            bits.append_to(&mut self.bytes);
+            let used = self.bytes.len();
+            self.bytes.resize(used + bits.byte_len(), 0);
+            bits.copy_to(&mut self.bytes[used..]);
         }
     }
 
@@ -94,6 +96,12 @@ impl<'h> Rope<'h> {
 
     #[inline]
     pub fn into_binary(mut self, heap: &'h Heap) -> Term<'h> {
+        self.take_binary(heap)
+    }
+
+    /// As [`Rope::into_binary`], without moving the rope. It is then only fit to be dropped.
+    #[inline]
+    pub(crate) fn take_binary(&mut self, heap: &'h Heap) -> Term<'h> {
         match self.large[..] {
             [] if self.bytes.capacity() > KEPT_CAPACITY => {
                 heap.binary_from_vec(std::mem::take(&mut self.bytes))

@@ -38,10 +38,9 @@ fn atom_to_binary<'p>(cx: &Cx<'p>, atom: Atom, encoding: Atom) -> Bif<Term<'p>> 
     Ok(cx.heap().binary(&bytes.or_badarg()?))
 }
 
-fn with_list_name<R>(list: Term<'_>, read: impl FnOnce(&str) -> R) -> Bif<R> {
-    let mut name = text::Bytes::new();
+fn list_name(list: Term<'_>, name: &mut text::Bytes) -> Bif<()> {
     for (index, item) in list.try_items().enumerate() {
-        let item = item.or_badarg()?;
+        let item = item?;
         if index == Atom::MAX_CHARACTERS {
             return Err(Stop::SYSTEM_LIMIT);
         }
@@ -50,30 +49,36 @@ fn with_list_name<R>(list: Term<'_>, read: impl FnOnce(&str) -> R) -> Bif<R> {
             other => name.extend_from_slice(other.encode_utf8(&mut [0; 4]).as_bytes()),
         }
     }
-    Ok(read(str::from_utf8(&name).expect("made of characters")))
+    Ok(())
 }
 
-fn with_binary_name<R>(binary: Term<'_>, encoding: Atom, read: impl FnOnce(&str) -> R) -> Bif<R> {
-    let bytes = binary.as_binary().or_badarg()?;
-    let name = match is_latin1(encoding)? && !bytes.is_ascii() {
-        true => Cow::Owned(bytes.iter().copied().map(char::from).collect()),
-        false => Cow::Borrowed(str::from_utf8(&bytes).or_badarg()?),
-    };
-    Ok(read(&name))
+/// In UTF-8, if the binary is valid.
+#[inline]
+fn binary_name(bytes: Cow<'_, [u8]>, encoding: Atom) -> Bif<Cow<'_, [u8]>> {
+    if is_latin1(encoding)? && !bytes.is_ascii() {
+        return Ok(bytes.iter().copied().map(char::from).collect::<String>().into_bytes().into());
+    }
+    Ok(bytes)
 }
 
 fn list_to_atom<'p>(_: &Cx<'p>, list: Term<'p>) -> Bif<Atom> {
-    with_list_name(list, Atom::intern)?.map_err(|_| Stop::SYSTEM_LIMIT)
+    let mut name = text::Bytes::new();
+    list_name(list, &mut name)?;
+    Atom::from_utf8(&name, true).ok_or(Stop::SYSTEM_LIMIT)
 }
 
 fn list_to_existing_atom<'p>(_: &Cx<'p>, list: Term<'p>) -> Bif<Atom> {
-    with_list_name(list, Atom::existing).ok().flatten().or_badarg()
+    let mut name = text::Bytes::new();
+    list_name(list, &mut name).or_badarg()?;
+    Atom::from_utf8(&name, false).or_badarg()
 }
 
-fn binary_to_atom<'p>(_: &Cx<'p>, binary: Term<'p>, encoding: Atom) -> Bif<Atom> {
-    with_binary_name(binary, encoding, Atom::intern)?.map_err(|_| Stop::SYSTEM_LIMIT)
+fn binary_to_atom<'p>(_: &Cx<'p>, bytes: Cow<'p, [u8]>, encoding: Atom) -> Bif<Atom> {
+    let name = binary_name(bytes, encoding)?;
+    let failure = || if str::from_utf8(&name).is_ok() { Stop::SYSTEM_LIMIT } else { Stop::BADARG };
+    Atom::from_utf8(&name, true).ok_or_else(failure)
 }
 
-fn binary_to_existing_atom<'p>(_: &Cx<'p>, binary: Term<'p>, encoding: Atom) -> Bif<Atom> {
-    with_binary_name(binary, encoding, Atom::existing)?.or_badarg()
+fn binary_to_existing_atom<'p>(_: &Cx<'p>, bytes: Cow<'p, [u8]>, encoding: Atom) -> Bif<Atom> {
+    Atom::from_utf8(&binary_name(bytes, encoding)?, false).or_badarg()
 }

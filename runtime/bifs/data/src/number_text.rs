@@ -99,7 +99,8 @@ fn list_to_integer<'p>(cx: &Cx<'p>, list: Term<'p>, base: Term<'p>) -> Bif<Term<
     })
 }
 
-fn float_text(value: Term<'_>, options: Term<'_>) -> Bif<FloatText> {
+#[inline]
+fn float_format(options: Term<'_>) -> Bif<FloatFormat> {
     const DEFAULT_DECIMALS: usize = 20;
     /// What C's `printf` takes a negative precision for.
     const PRINTF_DECIMALS: usize = 6;
@@ -121,26 +122,26 @@ fn float_text(value: Term<'_>, options: Term<'_>) -> Bif<FloatText> {
             _ => return Err(Stop::BADARG),
         }
     }
-    let format = match format.or_badarg()? {
+    Ok(match format.or_badarg()? {
         FloatFormat::Fixed { decimals, .. } => FloatFormat::Fixed { decimals, compact },
         other => other,
-    };
-    FloatText::new(value.as_float().or_badarg()?, format).or_badarg()
+    })
 }
 
-fn float_to_list<'p>(cx: &Cx<'p>, value: Term<'p>, options: Term<'p>) -> Bif<Term<'p>> {
-    Ok(cx.heap().byte_list(float_text(value, options)?.as_bytes(), Term::NIL))
+fn float_to_list<'p>(cx: &Cx<'p>, value: f64, options: Term<'p>) -> Bif<Term<'p>> {
+    FloatText::with(value, float_format(options)?, |text| cx.heap().byte_list(text, Term::NIL))
+        .or_badarg()
 }
 
-fn float_to_binary<'p>(cx: &Cx<'p>, value: Term<'p>, options: Term<'p>) -> Bif<Term<'p>> {
-    Ok(cx.heap().binary(float_text(value, options)?.as_bytes()))
+fn float_to_binary<'p>(cx: &Cx<'p>, value: f64, options: Term<'p>) -> Bif<Term<'p>> {
+    FloatText::with(value, float_format(options)?, |text| cx.heap().binary(text)).or_badarg()
 }
 
-fn float_to_list_plain<'p>(cx: &Cx<'p>, value: Term<'p>) -> Bif<Term<'p>> {
+fn float_to_list_plain<'p>(cx: &Cx<'p>, value: f64) -> Bif<Term<'p>> {
     float_to_list(cx, value, Term::NIL)
 }
 
-fn float_to_binary_plain<'p>(cx: &Cx<'p>, value: Term<'p>) -> Bif<Term<'p>> {
+fn float_to_binary_plain<'p>(cx: &Cx<'p>, value: f64) -> Bif<Term<'p>> {
     float_to_binary(cx, value, Term::NIL)
 }
 

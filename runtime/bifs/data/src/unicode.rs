@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use beamc_term::{Atom, Heap, Rope, Term, atom};
+use beamc_term::{Atom, Bits, Heap, Rope, Sink, Term, atom};
 use beamc_vm::{Bif, Cx, Stop, natives};
 use smallvec::SmallVec;
 
@@ -94,12 +94,13 @@ fn convert<'p>(
     finish: impl FnOnce(Rope<'p>) -> Term<'p>,
 ) -> Bif<Term<'p>> {
     let heap = cx.heap();
-    let mut converter = Converter { heap, latin1, out: Rope::default(), partial: SmallVec::new() };
-    let rest = converter.walk(data);
+    let mut converter = Converter { heap, latin1, partial: SmallVec::new() };
+    let mut out = Rope::default();
+    let rest = converter.walk(data, &mut out);
     if rest.is_some_and(|rest| !is_chardata(rest)) || !(data.is_list() || data.is_binary()) {
         return Err(Stop::BADARG);
     }
-    let Converter { out, partial, .. } = converter;
+    let partial = converter.partial;
     cx.charge_items(out.len());
     let converted = finish(out);
     let (verdict, rest) = match (rest, &partial[..]) {
@@ -132,62 +133,62 @@ fn is_chardata(data: Term<'_>) -> bool {
 struct Converter<'p> {
     heap: &'p Heap,
     latin1: bool,
-    out: Rope<'p>,
     /// The start of a character with which the last binary ended.
     partial: SmallVec<[u8; 4]>,
 }
 
 impl<'p> Converter<'p> {
     /// Converts up to the first thing that is wrong, and returns the data from there on.
-    fn walk(&mut self, mut rest: Term<'p>) -> Option<Term<'p>> {
+    fn walk(&mut self, mut rest: Term<'p>, out: &mut Rope<'p>) -> Option<Term<'p>> {
+        let mut out = Sink::new(out);
         let mut tails = SmallVec::<[Term; 32]>::new();
         let unconverted = 'walk: loop {
-            while let Some((head, tail)) = rest.as_cons() {
-                if head.is_small() {
-                    let fits = |&character: &char| !self.latin1 || character <= '\u{ff}';
-                    match text::character(head).filter(fits) {
-                        Some(character) if self.partial.is_empty() => self.push(character),
-                        _ => break 'walk rest,
-                    }
-                } else if head.is_cons() {
-                    tails.push(tail);
-                    rest = head;
-                    continue;
-                } else if !head.is_nil()
-                    && let Some(bad) = self.binary(head)
-                {
-                    break 'walk self.heap.cons(bad, tail);
+            // No character may come in the middle of another.
+            let limit = if !self.partial.is_empty() {
+                0
+            } else if self.latin1 {
+                0x100
+            } else {
+                u32::MAX
+            };
+            while let Some((head, tail)) = rest.as_cons()
+                && head.is_small()
+            {
+                match text::character(head).filter(|&character| u32::from(character) < limit) {
+                    Some(character) => out.character(character),
+                    None => break 'walk rest,
                 }
                 rest = tail;
             }
-            if !rest.is_nil()
-                && let Some(bad) = self.binary(rest)
-            {
-                break bad;
+            let (item, tail) =
+                rest.as_cons().map_or((rest, None), |(head, tail)| (head, Some(tail)));
+            if item.is_cons() {
+                tails.push(tail?);
+                rest = item;
+                continue;
             }
-            rest = tails.pop()?;
+            match item.as_bits().and_then(Bits::aligned_bytes) {
+                Some(bytes) if limit != 0 && bytes.is_ascii() => out.bytes(bytes),
+                None if item.is_nil() => {}
+                _ => {
+                    if let Some(bad) = out.with_rope(|out| self.binary(item, out)) {
+                        break tail.map_or(bad, |tail| self.heap.cons(bad, tail));
+                    }
+                }
+            }
+            rest = tail.or_else(|| tails.pop())?;
         };
         Some(tails.iter().rfold(unconverted, |inner, &tail| self.heap.cons(inner, tail)))
     }
 
-    #[inline(always)]
-    fn push(&mut self, character: char) {
-        match character {
-            ..='\x7f' => self.out.bytes.push(character as u8),
-            _ => self.out.bytes.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes()),
-        }
-    }
-
     /// Returns what it cannot convert, which is all of a term that is no binary.
-    fn binary(&mut self, term: Term<'p>) -> Option<Term<'p>> {
+    #[inline(never)]
+    fn binary(&mut self, term: Term<'p>, out: &mut Rope<'p>) -> Option<Term<'p>> {
         let Some(bits) = term.as_bits().filter(|bits| bits.is_binary()) else { return Some(term) };
         let bytes = bits.bytes();
-        if self.partial.is_empty() && bytes.is_ascii() {
-            bits.append_to(&mut self.out.bytes);
-            return None;
-        }
+        let mut out = Sink::new(out);
         if self.latin1 {
-            bytes.iter().for_each(|&byte| self.push(byte.into()));
+            bytes.iter().for_each(|&byte| out.character(byte.into()));
             return None;
         }
         let mut rest = &bytes[..];
@@ -202,14 +203,14 @@ impl<'p> Converter<'p> {
             if as_utf8(&character).is_none() {
                 return Some(term);
             }
-            self.out.bytes.extend(character);
+            out.bytes(&character);
             self.partial.clear();
             rest = after;
         }
         let valid =
             simdutf8::compat::from_utf8(rest).map_or_else(|error| error.valid_up_to(), str::len);
         let (valid, rest) = rest.split_at(valid);
-        self.out.bytes.extend_from_slice(valid);
+        out.bytes(valid);
         if rest.len() < announced_length(*rest.first()?) {
             self.partial.extend_from_slice(rest);
             return None;

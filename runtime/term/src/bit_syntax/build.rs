@@ -1,9 +1,9 @@
-//! `<<Segment, ...>>`. One pass checks and measures the segments, and a second writes them.
+//! `<<Segment, ...>>`. Checking segments, writing them, and saying what is wrong with them.
 
 use beamc_abi::bits::{Segment, SegmentKind};
 use smallvec::SmallVec;
 
-use super::Writer;
+use super::writer::{Base, Draft, Writer};
 use crate::number::{self, Integer};
 use crate::{Atom, Bits, Heap, Term, atom};
 
@@ -72,28 +72,85 @@ struct Field<'h> {
     size: Term<'h>,
 }
 
-/// `segments` holds the three terms of each, as [`Segment`] describes.
-pub fn build<'h>(heap: &'h Heap, segments: &[[Term<'h>; 3]]) -> Result<Term<'h>, BuildError<'h>> {
-    let fields = || segments.iter().map(Field::new);
-    let mut total = 0;
-    for field in fields() {
-        match field.bits().filter(|&bits| field.has_valid_value(bits)) {
-            Some(bits) if total + bits < Bits::TOO_MANY => total += bits,
-            _ => return Err(first_error(segments)),
+/// What a segment that has passed its checks adds.
+#[derive(Clone, Copy)]
+enum Piece<'h> {
+    /// From 1 to 64 bits.
+    Word {
+        value: u64,
+        count: usize,
+        little: bool,
+    },
+    Integer {
+        value: Integer<'h>,
+        count: usize,
+        little: bool,
+    },
+    Bits(Bits<'h>),
+}
+
+impl Piece<'_> {
+    #[inline(always)]
+    fn bit_len(self) -> usize {
+        match self {
+            Piece::Word { count, .. } | Piece::Integer { count, .. } => count,
+            Piece::Bits(bits) => bits.bit_len(),
         }
     }
-    let write =
-        |skip| move |writer: &mut Writer| fields().skip(skip).for_each(|field| field.write(writer));
-    if let Some(Field { segment, value, .. }) = fields().next().filter(|first| first.is_append())
-        && let Some(base) = value.as_bits()
-    {
-        let private = segment.kind == SegmentKind::PrivateAppend;
-        return Ok(match total - base.bit_len() {
-            0 => value,
-            added => Writer::append(heap, (value, base), private, added, write(1)),
-        });
+
+    /// `None` if there is no room.
+    #[inline(always)]
+    fn write(self, writer: &mut Writer) -> Option<()> {
+        (self.bit_len() <= writer.room()).then_some(())?;
+        match self {
+            Piece::Word { value, count, little } => writer.field(value, count, little),
+            Piece::Integer { value, count, little } => {
+                writer.apart(|writer| write_long_integer(writer, value, count, little));
+            }
+            Piece::Bits(bits) => writer.bits(bits),
+        }
+        Some(())
     }
-    Ok(Writer::new_bitstring(heap, total, write(0)))
+}
+
+/// `segments` holds the three terms of each, as [`Segment`] describes.
+#[inline]
+pub fn build<'h>(heap: &'h Heap, segments: &[[Term<'h>; 3]]) -> Result<Term<'h>, BuildError<'h>> {
+    try_build(heap, segments).ok_or_else(|| first_error(segments))
+}
+
+/// Writes into the room that is at hand, and measures the segments only if that runs out.
+fn try_build<'h>(heap: &'h Heap, segments: &[[Term<'h>; 3]]) -> Option<Term<'h>> {
+    let (base, added) = match segments.first().map(Field::new) {
+        Some(first) if first.is_append() => {
+            let private = first.segment.kind == SegmentKind::PrivateAppend;
+            (Some(Base { term: first.value, bits: first.whole_binary()?, private }), &segments[1..])
+        }
+        _ => (None, segments),
+    };
+    let mut draft = Draft::at_hand(heap, base);
+    loop {
+        if let Some(mut draft) = draft {
+            let mut fields = added.iter();
+            loop {
+                let Some(field) = fields.next() else { return Some(draft.finish()) };
+                if Field::new(field).piece()?.write(&mut draft.writer).is_none() {
+                    break;
+                }
+            }
+        }
+        draft = match (measure(added)?, base) {
+            (0, Some(base)) => return Some(base.term),
+            (bits, _) => Some(Draft::with_room(heap, base, bits)),
+        };
+    }
+}
+
+#[inline(never)]
+fn measure(segments: &[[Term<'_>; 3]]) -> Option<usize> {
+    segments.iter().try_fold(0, |total, field| {
+        Some(total + Field::new(field).piece()?.bit_len()).filter(|&total| total < Bits::TOO_MANY)
+    })
 }
 
 /// As on BEAM, every size is looked at before any value, and before a binary to append to.
@@ -107,7 +164,7 @@ fn first_error<'h>(segments: &[[Term<'h>; 3]]) -> BuildError<'h> {
     });
     let bad_value = || {
         fields().find_map(|field| match field.bits() {
-            Some(bits) => (!field.has_valid_value(bits)).then(|| field.value_error(bits)),
+            Some(bits) => field.piece().is_none().then(|| field.value_error(bits)),
             None => Some(field.size_error()),
         })
     };
@@ -135,36 +192,65 @@ impl<'h> Field<'h> {
         char::from_u32(self.value.as_small()?.try_into().ok()?)
     }
 
-    /// The size, which is less than [`Bits::TOO_MANY`].
     #[inline(always)]
-    fn bits(self) -> Option<usize> {
-        match self.segment.kind {
-            _ if self.is_whole_binary() => Some(self.value.as_bits()?.bit_len()),
-            SegmentKind::Utf8 => Some(self.character()?.len_utf8() * 8),
-            SegmentKind::Utf16 => Some(self.character().map_or(0, |code| code.len_utf16() * 16)),
-            SegmentKind::Utf32 => Some(32),
-            _ => (self.size.as_small()? as usize)
-                .checked_mul(self.segment.unit.into())
-                .filter(|&bits| bits < Bits::TOO_MANY),
-        }
+    fn whole_binary(self) -> Option<Bits<'h>> {
+        self.value.as_bits().filter(|bits| match self.segment.unit {
+            8 => bits.is_binary(),
+            0 | 1 => true,
+            unit => bits.bit_len().is_multiple_of(unit.into()),
+        })
+    }
+
+    /// The size times the unit.
+    #[inline(always)]
+    fn stated_bits(self) -> Option<usize> {
+        let bits = (self.size.as_small()? as usize).checked_mul(self.segment.unit.into());
+        bits.filter(|&bits| bits < Bits::TOO_MANY)
     }
 
     #[inline(always)]
-    fn has_valid_value(self, bits: usize) -> bool {
-        match self.segment.kind {
-            _ if self.is_whole_binary() => match self.segment.unit {
-                0 | 1 => true,
-                8 => bits.is_multiple_of(8),
-                unit => bits.is_multiple_of(unit.into()),
+    fn piece(self) -> Option<Piece<'h>> {
+        let little = self.segment.little;
+        let word = |value, count| Piece::Word { value, count, little };
+        Some(match self.segment.kind {
+            SegmentKind::Integer => match (self.value.as_small(), self.stated_bits()?) {
+                (Some(value), count @ 1..=64) => word(value as u64, count),
+                (_, count) => Piece::Integer { value: Integer::of(self.value)?, count, little },
             },
-            SegmentKind::Integer => self.value.is_integer(),
-            SegmentKind::Float => {
-                matches!(bits, 16 | 32 | 64) && number::to_float(self.value).is_some()
+            SegmentKind::Binary if !self.is_whole_binary() => {
+                Piece::Bits(self.value.as_bits()?.part(0, self.stated_bits()?)?)
             }
-            SegmentKind::Utf8 | SegmentKind::Utf16 | SegmentKind::Utf32 => {
-                self.character().is_some()
+            SegmentKind::Binary | SegmentKind::Append | SegmentKind::PrivateAppend => {
+                Piece::Bits(self.whole_binary()?)
             }
-            _ => self.value.as_bits().is_some_and(|value| value.bit_len() >= bits),
+            SegmentKind::Float => match (number::to_float(self.value)?, self.stated_bits()?) {
+                (value, 64) => word(value.to_bits(), 64),
+                (value, 32) => word((value as f32).to_bits().into(), 32),
+                (value, 16) => word(half::f16::from_f64(value).to_bits().into(), 16),
+                _ => return None,
+            },
+            SegmentKind::Utf8 => {
+                let mut bytes = [0; 4];
+                let count = self.character()?.encode_utf8(&mut bytes).len() * 8;
+                let value = (u32::from_be_bytes(bytes) >> (32 - count)).into();
+                Piece::Word { value, count, little: false }
+            }
+            SegmentKind::Utf16 => match *self.character()?.encode_utf16(&mut [0; 2]) {
+                [first, second] if little => word(u64::from(second) << 16 | u64::from(first), 32),
+                [first, second] => word(u64::from(first) << 16 | u64::from(second), 32),
+                ref units => word(units[0].into(), 16),
+            },
+            SegmentKind::Utf32 => word(self.character()?.into(), 32),
+        })
+    }
+
+    /// What the segment counts for before its value is looked at. `None` if that cannot be told.
+    fn bits(self) -> Option<usize> {
+        match self.segment.kind {
+            _ if self.is_whole_binary() => Some(self.value.as_bits()?.bit_len()),
+            SegmentKind::Utf8 => Some(self.piece()?.bit_len()),
+            SegmentKind::Utf16 | SegmentKind::Utf32 => Some(32),
+            _ => self.stated_bits(),
         }
     }
 
@@ -190,48 +276,6 @@ impl<'h> Field<'h> {
             _ => (Problem::Type, self.value),
         };
         BuildError { segment: self.segment, problem, value }
-    }
-
-    /// The field has passed its checks.
-    #[inline(always)]
-    fn write(self, writer: &mut Writer) {
-        self.try_write(writer).expect("the segment was checked");
-    }
-
-    #[inline(always)]
-    fn try_write(self, writer: &mut Writer) -> Option<()> {
-        let (bits, little) = (self.bits()?, self.segment.little);
-        match self.segment.kind {
-            SegmentKind::Integer => match (self.value.as_small(), bits) {
-                (_, 0) => {}
-                (Some(value), ..=64) => writer.field(value as u64, bits, little),
-                _ => write_long_integer(writer, Integer::of(self.value)?, bits, little),
-            },
-            SegmentKind::Float => {
-                let value = number::to_float(self.value)?;
-                let pattern = match bits {
-                    16 => half::f16::from_f64(value).to_bits().into(),
-                    32 => (value as f32).to_bits().into(),
-                    _ => value.to_bits(),
-                };
-                writer.field(pattern, bits, little);
-            }
-            SegmentKind::Utf8 => {
-                let mut bytes = [0; 4];
-                self.character()?.encode_utf8(&mut bytes);
-                writer.word((u32::from_be_bytes(bytes) >> (32 - bits)).into(), bits);
-            }
-            SegmentKind::Utf16 => {
-                for &mut unit in self.character()?.encode_utf16(&mut [0; 2]) {
-                    writer.field(unit.into(), 16, little);
-                }
-            }
-            SegmentKind::Utf32 => writer.field(self.character()?.into(), 32, little),
-            SegmentKind::Binary | SegmentKind::Append | SegmentKind::PrivateAppend => {
-                writer.bits(self.value.as_bits()?.part(0, bits)?);
-            }
-        }
-        Some(())
     }
 }
 

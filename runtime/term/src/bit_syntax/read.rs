@@ -138,35 +138,4 @@ impl<'h> Bits<'h> {
         };
         Some((char::from_u32(code)?, used))
     }
-
-    /// Appends what [`Bits::bytes`] gives.
-    #[inline(always)]
-    pub fn append_to(self, out: &mut Vec<u8>) {
-        const SHORT: usize = 32;
-        let length = self.byte_len();
-        match self.aligned_bytes() {
-            Some(bytes) if length > SHORT => out.extend_from_slice(bytes),
-            Some(_) => {
-                out.reserve(SHORT);
-                let (from, used) = ((self.start / 8) as *const u8, out.len());
-                // SAFETY: eight bytes may be read from any byte of a bitstring, the reserved room
-                // holds every word that is copied, and `length` bytes of it are then initialized.
-                unsafe {
-                    let to = out.as_mut_ptr().add(used);
-                    for at in [0, 8, 16, 24].into_iter().take_while(|&at| at < length) {
-                        to.add(at).copy_from_nonoverlapping(from.add(at), 8);
-                    }
-                    out.set_len(used + length);
-                }
-            }
-            None => self.append_shifted(out),
-        }
-    }
-
-    #[cold]
-    fn append_shifted(self, out: &mut Vec<u8>) {
-        let used = out.len();
-        out.resize(used + self.byte_len(), 0);
-        self.copy_to(&mut out[used..]);
-    }
 }

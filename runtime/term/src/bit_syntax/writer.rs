@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use beamc_abi::bits::{APPENDABLE_HEADER, HEAP_DATA, HEAP_LIMIT_BYTES};
-use beamc_abi::bits::{SLICE_END, SLICE_LIMIT};
+use beamc_abi::bits::{HEAP_SIZE, SLICE_END, SLICE_LIMIT};
 use beamc_abi::term::kind;
 
 use crate::{Bits, Heap, Term, word};
@@ -10,61 +10,165 @@ use crate::{Bits, Heap, Term, word};
 /// The least room in a buffer that is made for appending.
 const FIRST_BUFFER_BYTES: usize = 256;
 
-/// Writes bits one field after another. It may scribble on the eight bytes after the last.
+/// A `HEAP_BITS` to append in: the header, the size, the bytes, and a word for writes to spill into.
+const SMALL_OWNER_WORDS: usize = HEAP_DATA + HEAP_LIMIT_BYTES / 8 + 1;
+
+/// Writes bits one field after another. It may scribble on the eight bytes after the last: a buffer
+/// is padded, and the newest object on a heap has the heap's slack after it.
 pub struct Writer {
     /// Bit addresses.
     at: u64,
     end: u64,
 }
 
+/// A bitstring to append to.
+#[derive(Clone, Copy)]
+pub struct Base<'h> {
+    pub term: Term<'h>,
+    pub bits: Bits<'h>,
+    /// Nothing else refers to the term, so it may be changed.
+    pub private: bool,
+}
+
+/// A bitstring whose size is settled when it is finished. Until then nothing else may allocate on
+/// the heap. A draft that is dropped leaves no trace.
+pub struct Draft<'h> {
+    pub writer: Writer,
+    heap: &'h Heap,
+    base: Option<Base<'h>>,
+    place: Place<'h>,
+}
+
+#[derive(Clone, Copy)]
+enum Place<'h> {
+    /// After the header and size of a `HEAP_BITS` at the top of the heap, not yet allocated.
+    Top,
+    /// At the end of the base.
+    InPlace,
+    /// A new bitstring of the exact size.
+    Exact(Term<'h>),
+    /// A new appendable slice.
+    Appendable(Term<'h>),
+}
+
+impl<'h> Draft<'h> {
+    /// Uses the room that the base has left, or enough for a small bitstring.
+    #[inline(always)]
+    pub fn at_hand(heap: &'h Heap, base: Option<Base<'h>>) -> Option<Draft<'h>> {
+        if let Some(Base { term, bits, .. }) = base {
+            // SAFETY: the term is a bitstring, and has a limit if its header says so.
+            let limit = unsafe {
+                if *term.object() == APPENDABLE_HEADER {
+                    *term.object().add(SLICE_LIMIT)
+                } else {
+                    0
+                }
+            };
+            if limit > bits.end {
+                let writer = Writer { at: bits.end, end: limit };
+                return Some(Draft { writer, heap, base, place: Place::InPlace });
+            }
+            bits.is_small().then_some(())?;
+        }
+        let cursor = &heap.cursor;
+        if cursor.top.get() + SMALL_OWNER_WORDS as u64 * word::BYTES > cursor.limit.get() {
+            heap.make_room(SMALL_OWNER_WORDS);
+        }
+        let start = (cursor.top.get() + HEAP_DATA as u64 * word::BYTES) * 8;
+        Some(Draft::after_base(heap, base, Place::Top, start, HEAP_LIMIT_BYTES * 8))
+    }
+
+    /// Has room for `bits` bits after the base, all of which are to be written.
+    #[inline(always)]
+    pub fn with_room(heap: &'h Heap, base: Option<Base<'h>>, bits: usize) -> Draft<'h> {
+        let Some(Base { bits: before, .. }) = base else {
+            let (term, data) = heap.uninitialized_bits(bits);
+            return Draft::after_base(heap, base, Place::Exact(term), data as u64 * 8, bits);
+        };
+        let total = before.bit_len() + bits;
+        let (term, start) = empty_appendable(heap, (total.div_ceil(8) * 2).max(FIRST_BUFFER_BYTES));
+        Draft::after_base(heap, base, Place::Appendable(term), start, total)
+    }
+
+    #[inline(always)]
+    fn after_base(
+        heap: &'h Heap,
+        base: Option<Base<'h>>,
+        place: Place<'h>,
+        start: u64,
+        room: usize,
+    ) -> Draft<'h> {
+        let mut writer = Writer { at: start, end: start + room as u64 };
+        if let Some(base) = base {
+            writer.bits(base.bits);
+        }
+        Draft { writer, heap, base, place }
+    }
+
+    #[inline(always)]
+    pub fn finish(self) -> Term<'h> {
+        let Draft { writer: Writer { at: end, end: limit }, heap, .. } = self;
+        let start = limit - HEAP_LIMIT_BYTES as u64 * 8;
+        debug_assert!(
+            !matches!(self.place, Place::Top)
+                || start / 8 == heap.cursor.top.get() + HEAP_DATA as u64 * word::BYTES
+        );
+        // SAFETY: `at_hand` made room at the top, so that is where `start_object` allocates. The
+        // end and limit of a slice are not terms, so the collector does not mind their changing.
+        unsafe {
+            match (self.place, self.base) {
+                (Place::Exact(term), _) => {
+                    assert!(end == limit, "a bitstring was left unfinished");
+                    term
+                }
+                (Place::Top, None) => {
+                    let object = heap.start_object(
+                        kind::HEAP_BITS,
+                        0,
+                        1 + (end - start).div_ceil(64) as usize,
+                    );
+                    object.add(HEAP_SIZE).write(end - start);
+                    Term::from_raw(word::boxed(object))
+                }
+                (Place::Top, Some(base)) if end - start == base.bits.bit_len() as u64 => base.term,
+                (Place::Top, Some(_)) => {
+                    heap.raw_object(kind::SLICE, 0, &[start, end, small_owner(heap).0, limit])
+                }
+                (Place::InPlace, Some(Base { term, bits, private: false })) if end != bits.end => {
+                    *term.object().add(SLICE_LIMIT) = 0;
+                    heap.raw_object(kind::SLICE, 0, &[bits.start, end, bits.owner.raw(), limit])
+                }
+                (Place::Appendable(term), _) | (Place::InPlace, Some(Base { term, .. })) => {
+                    *term.object().add(SLICE_END) = end;
+                    term
+                }
+                (Place::InPlace, None) => unreachable!("only a base is extended in place"),
+            }
+        }
+    }
+}
+
 impl Writer {
     /// A bitstring of `bits` bits, all of which `fill` writes. `fill` must not allocate on `heap`.
     #[inline(always)]
     pub fn new_bitstring(heap: &Heap, bits: usize, fill: impl FnOnce(&mut Writer)) -> Term<'_> {
-        // A buffer is padded, and the newest object on a heap has the heap's slack after it.
-        let (term, data) = heap.uninitialized_bits(bits);
-        Writer::fill(data as u64 * 8, bits, fill);
-        term
+        let mut draft = Draft::with_room(heap, None, bits);
+        fill(&mut draft.writer);
+        draft.finish()
     }
 
-    /// `base` followed by `bits` more, as an appendable slice. If `private`, nothing else refers to
-    /// `base`, so it may be changed.
+    /// How many more bits may be written.
     #[inline(always)]
-    pub fn append<'h>(
-        heap: &'h Heap,
-        (term, base): (Term<'h>, Bits<'h>),
-        private: bool,
-        bits: usize,
-        fill: impl FnOnce(&mut Writer),
-    ) -> Term<'h> {
-        let (object, end) = (term.object(), base.end + bits as u64);
-        // SAFETY: `term` is a bitstring, and has a limit if its header says so. The limit and the
-        // end are not terms, so changing them is invisible to the collector.
-        let (result, at) = unsafe {
-            if *object != APPENDABLE_HEADER || end > *object.add(SLICE_LIMIT) {
-                let (result, start) = appendable(heap, base.bit_len() + bits);
-                Writer::fill(start, base.bit_len(), |writer| writer.bits(base));
-                (result, start + base.bit_len() as u64)
-            } else if private {
-                *object.add(SLICE_END) = end;
-                (term, base.end)
-            } else {
-                let limit = object.add(SLICE_LIMIT).replace(0);
-                (
-                    heap.raw_object(kind::SLICE, 0, &[base.start, end, base.owner.raw(), limit]),
-                    base.end,
-                )
-            }
-        };
-        Writer::fill(at, bits, fill);
-        result
+    pub fn room(&self) -> usize {
+        (self.end - self.at) as usize
     }
 
+    /// Lends a copy to a function that is not inlined, so that the writer can stay in registers.
     #[inline(always)]
-    fn fill(at: u64, bits: usize, fill: impl FnOnce(&mut Writer)) {
-        let mut writer = Writer { at, end: at + bits as u64 };
-        fill(&mut writer);
-        assert!(writer.at == writer.end, "a bitstring was left unfinished");
+    pub fn apart(&mut self, write: impl FnOnce(&mut Writer)) {
+        let mut copy = Writer { ..*self };
+        write(&mut copy);
+        self.at = copy.at;
     }
 
     /// Claims `count` bits. Returns the byte in which they start, and its bits that come before.
@@ -115,13 +219,28 @@ impl Writer {
 
     #[inline(always)]
     pub fn bits(&mut self, bits: Bits<'_>) {
-        match bits.bit_len() {
-            0 => {}
-            count @ 1..=64 => self.word(bits.word(0, count, false), count),
-            _ => self.long_bits(bits),
+        match bits.aligned_bytes() {
+            Some(bytes) if bits.is_small() && self.at.is_multiple_of(8) => {
+                let (to, _) = self.advance(bits.bit_len());
+                let mut at = 0;
+                while at < bytes.len() {
+                    // SAFETY: a word may be read from any byte of a bitstring, and written at any
+                    // claimed byte. It is volatile so that the loop does not become a call.
+                    unsafe {
+                        let word = bytes.as_ptr().add(at).cast::<Unaligned>().read_volatile();
+                        to.add(at).cast::<Unaligned>().write(word);
+                    }
+                    at += 8;
+                }
+            }
+            _ if (1..=64).contains(&bits.bit_len()) => {
+                self.word(bits.word(0, bits.bit_len(), false), bits.bit_len());
+            }
+            _ => self.apart(|writer| writer.long_bits(bits)),
         }
     }
 
+    #[inline(never)]
     fn long_bits(&mut self, bits: Bits<'_>) {
         let count = bits.bit_len();
         let mut done = 0;
@@ -139,37 +258,34 @@ impl Writer {
     }
 }
 
-/// An appendable slice of `bits` unwritten bits with room to grow, and its bit address.
-#[inline]
-fn appendable(heap: &Heap, bits: usize) -> (Term<'_>, u64) {
-    let room = match bits.div_ceil(8) {
-        ..=HEAP_LIMIT_BYTES => HEAP_LIMIT_BYTES,
-        bytes => (bytes * 2).max(FIRST_BUFFER_BYTES),
-    };
-    with_room(heap, bits, room)
+#[derive(Clone, Copy)]
+#[repr(C, packed)]
+struct Unaligned(u64);
+
+/// The term, and the address of its bytes.
+#[inline(always)]
+fn small_owner(heap: &Heap) -> (u64, u64) {
+    let object = heap.start_object(kind::HEAP_BITS, 0, SMALL_OWNER_WORDS - 1);
+    // SAFETY: the size is the first word of the body.
+    unsafe { object.add(HEAP_SIZE).write((SMALL_OWNER_WORDS - HEAP_DATA) as u64 * 64) };
+    (word::boxed(object), object.wrapping_add(HEAP_DATA) as u64)
 }
 
-#[inline]
-fn with_room(heap: &Heap, bits: usize, room_bytes: usize) -> (Term<'_>, u64) {
-    let (owner, data) = if room_bytes <= HEAP_LIMIT_BYTES {
-        // The size, the bytes, and one word that a write at the limit may spill into.
-        let words = room_bytes.div_ceil(8) + 1;
-        let object = heap.start_object(kind::HEAP_BITS, 0, 1 + words);
-        // SAFETY: the body has that many words.
-        unsafe { object.add(1).write(words as u64 * 64) };
-        (word::boxed(object), object.wrapping_add(HEAP_DATA) as u64)
+/// An appendable slice with room for at least `bytes`, and its bit address.
+fn empty_appendable(heap: &Heap, bytes: usize) -> (Term<'_>, u64) {
+    let (owner, data) = if bytes <= HEAP_LIMIT_BYTES {
+        small_owner(heap)
     } else {
-        let (owner, data) = heap.buffer(room_bytes);
+        let (owner, data) = heap.buffer(bytes);
         (owner.raw(), data as u64)
     };
-    let start = data * 8;
-    let body = [start, start + bits as u64, owner, start + room_bytes as u64 * 8];
-    (heap.raw_object(kind::SLICE, 0, &body), start)
+    let (start, room) = (data * 8, bytes.max(HEAP_LIMIT_BYTES) as u64 * 8);
+    (heap.raw_object(kind::SLICE, 0, &[start, start, owner, start + room]), start)
 }
 
 /// An empty binary that can be appended to in place. `hint` is the likely size in bytes.
 pub fn writable<'h>(heap: &'h Heap, hint: Term<'_>) -> Term<'h> {
     /// A hint is worked out before the generators are checked, so it can be absurd.
     const LARGEST_HINT: usize = 1 << 30;
-    with_room(heap, 0, hint.as_int().unwrap_or(FIRST_BUFFER_BYTES).min(LARGEST_HINT)).0
+    empty_appendable(heap, hint.as_int().unwrap_or(FIRST_BUFFER_BYTES).min(LARGEST_HINT)).0
 }

@@ -1,11 +1,13 @@
-//! Bytes to terms. Finished terms wait on a stack until their parent has all its children.
+//! Bytes to terms. Each compound term is allocated at once, and its slots are filled as they come.
+#![allow(unsafe_code)]
 
 use beamc_abi::image::Entry;
+use beamc_abi::term::{FLAT_MAP_LIMIT, kind};
 use beamc_etf::{AtomRef, Envelope, Reader, Token, tag};
 use smallvec::SmallVec;
 
 use super::{ANY_LOCAL_NODE, local_checksum};
-use crate::{Atom, ExternalPid, ExternalPort, ExternalReference, Heap, Node, Term, number};
+use crate::{Atom, ExternalPid, ExternalPort, ExternalReference, Heap, Node, Term, number, word};
 
 /// Finds the code of the funs that are decoded.
 pub trait Funs {
@@ -34,21 +36,31 @@ pub struct Decoder<'a, 'h> {
     local_format: bool,
 }
 
+/// What a tag and its fields amount to.
 #[derive(Clone, Copy)]
-enum Parent {
-    Root,
-    Tuple,
-    List,
-    Map,
+enum Item<'h> {
+    Whole(Term<'h>),
+    Tuple(usize),
+    List(usize),
+    Map(usize),
     Fun(&'static Entry),
 }
 
-/// A compound term whose children are `start..end` of the stack of finished terms.
+/// The slots of a compound term that are still to be filled.
 #[derive(Clone, Copy)]
-struct Frame {
-    parent: Parent,
-    start: usize,
-    end: usize,
+struct Slots {
+    next: *mut u64,
+    left: usize,
+    shape: Shape,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Shape {
+    Adjacent,
+    /// The heads of adjacent cells, and then the last tail.
+    Heads,
+    /// Keys and values in turn. The slot for the map holds them as a tuple until all are there.
+    Pairs(*mut u64),
 }
 
 impl<'a, 'h> Decoder<'a, 'h> {
@@ -74,64 +86,128 @@ impl<'a, 'h> Decoder<'a, 'h> {
 
     /// The reader's term. What follows it is left in [`Reader::rest`].
     pub fn decode_body(&self, reader: &mut Reader<'_>) -> Option<Term<'h>> {
-        let heap = self.heap;
-        let mut finished = SmallVec::<[Term<'h>; 64]>::new();
-        let mut outer = SmallVec::<[Frame; 12]>::new();
-        let mut frame = Frame { parent: Parent::Root, start: 0, end: 1 };
-        loop {
-            let mut open = |parent, children: usize, start: usize| {
-                outer.push(std::mem::replace(
-                    &mut frame,
-                    Frame { parent, start, end: start + children },
-                ));
-            };
-            match reader.token().ok()? {
-                Token::Int(value) => finished.push(heap.integer(value)),
-                Token::Float(value) => finished.push(heap.float(value)),
-                Token::Atom(name) => finished.push(self.atom(&name)?.term()),
-                Token::Nil => finished.push(Term::NIL),
-                Token::String(bytes) => finished.push(heap.byte_list(bytes, Term::NIL)),
-                Token::Bits { bytes, bit_len } => {
-                    finished.push(heap.bitstring(bytes, bit_len as usize))
-                }
-                Token::Tuple(arity) if arity as usize > Heap::MAX_TUPLE_ARITY => return None,
-                Token::Tuple(arity) => open(Parent::Tuple, arity as usize, finished.len()),
-                Token::List(length) => open(Parent::List, length as usize + 1, finished.len()),
-                Token::Map(size) => open(Parent::Map, size as usize * 2, finished.len()),
-                Token::Fun(fun) => {
-                    let entry = self.local_fun(&fun)?;
-                    open(Parent::Fun(entry), entry.captured.into(), finished.len());
-                }
-                other => finished.push(self.rare_leaf(other)?),
-            }
-            while finished.len() == frame.end {
-                let children = &finished[frame.start..];
-                let term = match frame.parent {
-                    Parent::Root => return children.first().copied(),
-                    Parent::Tuple => heap.tuple(children),
-                    Parent::List => {
-                        let (&tail, elements) = children.split_last()?;
-                        heap.list_of_known_length(elements.iter().copied(), tail)
+        let (heap, mut rest) = (self.heap, reader.rest());
+        let mut root = Term::NIL.raw();
+        let mut slots = Slots { next: &raw mut root, left: 1, shape: Shape::Adjacent };
+        let mut outer = SmallVec::<[Slots; 16]>::new();
+        // Each slot takes a byte of input at least, so memory stays in proportion to the input.
+        let mut budget = rest.len();
+        // SAFETY: `slots.next` is the root or one of `slots.left` words of an object made here. No
+        // term is read before its slots are full, and after a failure nothing refers to any of them.
+        unsafe {
+            loop {
+                while slots.left == 0 {
+                    if slots.shape == Shape::Heads {
+                        slots = Slots { next: slots.next.sub(1), left: 1, shape: Shape::Adjacent };
+                        break;
                     }
-                    Parent::Map => {
-                        let pairs = children.as_chunks().0;
-                        let map = heap.map(pairs.iter().map(|&[key, value]| (key, value)));
-                        (map.len() == pairs.len()).then_some(map.term())?
+                    if let Shape::Pairs(slot) = slots.shape {
+                        *slot = self.map(Term::from_raw(*slot).as_tuple()?.as_chunks().0)?.raw();
                     }
-                    Parent::Fun(entry) => heap.fun(entry, children),
+                    let Some(next) = outer.pop() else {
+                        *reader = Reader::resume(rest, 0);
+                        return Some(Term::from_raw(root));
+                    };
+                    slots = next;
+                }
+                let slot = slots.next;
+                slots.next = slot.add(if slots.shape == Shape::Heads { 2 } else { 1 });
+                slots.left -= 1;
+                let mut claim = |count: usize| {
+                    budget = budget.checked_sub(count)?;
+                    Some(count)
                 };
-                finished.truncate(frame.start);
-                finished.push(term);
-                frame = outer.pop()?;
+                let tuple = |count: usize, shape| {
+                    let object = (count <= Heap::MAX_TUPLE_ARITY)
+                        .then(|| heap.start_object(kind::TUPLE, 0, count))?;
+                    *slot = word::boxed(object);
+                    Some(Slots { next: object.add(1), left: count, shape })
+                };
+                let inner = match self.item(&mut rest)? {
+                    Item::Whole(term) => {
+                        *slot = term.raw();
+                        continue;
+                    }
+                    Item::Tuple(arity) => tuple(claim(arity)?, Shape::Adjacent)?,
+                    Item::Map(size) => tuple(claim(size * 2)?, Shape::Pairs(slot))?,
+                    Item::List(0) => Slots { next: slot, left: 1, shape: Shape::Adjacent },
+                    Item::List(length) => {
+                        let cells = heap.allocate(claim(length)? * 2);
+                        (1..length)
+                            .for_each(|at| *cells.add(at * 2 - 1) = word::cons(cells.add(at * 2)));
+                        *slot = word::cons(cells);
+                        Slots { next: cells, left: length, shape: Shape::Heads }
+                    }
+                    Item::Fun(entry) => {
+                        let left = claim(entry.captured.into())?;
+                        let fun = heap.fun(entry, &[Term::NIL; 255][..left]);
+                        *slot = fun.raw();
+                        Slots { next: fun.object().add(2), left, shape: Shape::Adjacent }
+                    }
+                };
+                if slots.left > 0 || slots.shape != Shape::Adjacent {
+                    outer.push(slots);
+                }
+                slots = inner;
             }
         }
     }
 
-    #[inline]
+    /// The commonest tags are read here, as a [`Token`] costs more than they do.
+    #[inline(always)]
+    fn item(&self, input: &mut &[u8]) -> Option<Item<'h>> {
+        let heap = self.heap;
+        let long = |bytes| u32::from_be_bytes(bytes) as usize;
+        let whole = |term, rest| (Item::Whole(term), rest);
+        let item;
+        (item, *input) = match **input {
+            [tag::SMALL_INTEGER, byte, ref rest @ ..] => whole(Term::small(byte.into()), rest),
+            [tag::INTEGER, a, b, c, d, ref rest @ ..] => {
+                whole(Term::small(i32::from_be_bytes([a, b, c, d]).into()), rest)
+            }
+            [tag::NIL, ref rest @ ..] => whole(Term::NIL, rest),
+            [tag::NEW_FLOAT, ref rest @ ..] => {
+                let (&bytes, rest) = rest.split_first_chunk()?;
+                whole(number::float(heap, f64::from_be_bytes(bytes)).ok()?, rest)
+            }
+            [tag::SMALL_ATOM_UTF8, length, ref rest @ ..] => {
+                let (name, rest) = rest.split_at_checked(length.into())?;
+                whole(Atom::from_utf8(name, !self.safe)?.term(), rest)
+            }
+            [tag::BINARY, a, b, c, d, ref rest @ ..] => {
+                let (bytes, rest) = rest.split_at_checked(long([a, b, c, d]))?;
+                whole(heap.binary(bytes), rest)
+            }
+            [tag::STRING, high, low, ref rest @ ..] => {
+                let (bytes, rest) = rest.split_at_checked(long([0, 0, high, low]))?;
+                whole(heap.byte_list(bytes, Term::NIL), rest)
+            }
+            [tag::SMALL_TUPLE, arity, ref rest @ ..] => (Item::Tuple(arity.into()), rest),
+            [tag::LIST, a, b, c, d, ref rest @ ..] => (Item::List(long([a, b, c, d])), rest),
+            [tag::MAP, a, b, c, d, ref rest @ ..] => (Item::Map(long([a, b, c, d])), rest),
+            _ => self.rare_item(input)?,
+        };
+        Some(item)
+    }
+
+    /// `None` if a key repeats.
+    #[inline(never)]
+    fn map(&self, pairs: &[[Term<'h>; 2]]) -> Option<Term<'h>> {
+        let heap = self.heap;
+        if pairs.len() <= FLAT_MAP_LIMIT
+            && pairs.is_sorted_by(|a, b| a[0].compare_exact(b[0]).is_lt())
+        {
+            let keys = heap.tuple_from_fn(pairs.len(), |at| pairs[at][0]);
+            let field = |at: usize| at.checked_sub(1).map_or(keys, |at| pairs[at][1]);
+            return Some(heap.object_from_fn(kind::FLAT_MAP, 1 + pairs.len(), field));
+        }
+        let map = heap.map(pairs.iter().map(|&[key, value]| (key, value)));
+        (map.len() == pairs.len()).then_some(map.term())
+    }
+
     fn atom(&self, name: &AtomRef<'_>) -> Option<Atom> {
         match name {
-            AtomRef::Text(text) if self.safe => Atom::existing(text),
-            AtomRef::Text(text) => Atom::intern(text).ok(),
+            AtomRef::Text(text) => Atom::from_utf8(text.as_bytes(), !self.safe),
             &AtomRef::Cached(index) => self.cached_atoms.get(usize::from(index)).copied(),
         }
     }
@@ -151,9 +227,24 @@ impl<'a, 'h> Decoder<'a, 'h> {
     }
 
     #[inline(never)]
+    fn rare_item<'i>(&self, input: &'i [u8]) -> Option<(Item<'h>, &'i [u8])> {
+        let mut reader = Reader::new(input);
+        let item = match reader.token().ok()? {
+            Token::Tuple(arity) => Item::Tuple(arity as usize),
+            Token::Fun(fun) => Item::Fun(self.local_fun(&fun)?),
+            leaf => Item::Whole(self.rare_leaf(leaf)?),
+        };
+        Some((item, reader.rest()))
+    }
+
+    #[inline]
     fn rare_leaf(&self, token: Token<'_>) -> Option<Term<'h>> {
         let heap = self.heap;
         match token {
+            Token::Int(value) => Some(heap.integer(value)),
+            Token::Float(value) => Some(heap.float(value)),
+            Token::Atom(name) => Some(self.atom(&name)?.term()),
+            Token::Bits { bytes, bit_len } => Some(heap.bitstring(bytes, bit_len as usize)),
             Token::Big { negative, magnitude } => {
                 number::from_little_endian(heap, negative, magnitude).ok()
             }
@@ -174,7 +265,7 @@ impl<'a, 'h> Decoder<'a, 'h> {
                 let (module, function) = (self.atom(&fun.module)?, self.atom(&fun.function)?);
                 Some(heap.fun(self.funs.export(module, function, fun.arity, !self.safe)?, &[]))
             }
-            _ => unreachable!("`decode_body` reads the other tokens"),
+            _ => None,
         }
     }
 }

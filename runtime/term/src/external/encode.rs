@@ -4,7 +4,7 @@ use beamc_etf::{tag, write};
 use smallvec::SmallVec;
 
 use super::{ANY_LOCAL_NODE, local_checksum};
-use crate::{Atom, ExternalPid, ExternalPort, Fun, Map, Node, Pid, Rope, Term, View};
+use crate::{Atom, ExternalPid, ExternalPort, Fun, Map, Node, Pid, Rope, Sink, Term, View};
 
 /// The options of `term_to_binary/2`.
 #[derive(Clone, Copy, Debug)]
@@ -62,50 +62,90 @@ pub fn encode_body<'h>(
     cache: Option<&mut dyn AtomCache>,
     out: &mut Rope<'h>,
 ) -> Option<()> {
-    let mut encoder = Encoder { out, encoding, cache, pending: SmallVec::new() };
-    let mut work = encoder.term(term)?;
+    let usual = encoding.minor_version == 2 && cache.is_none();
+    let mut encoder = Encoder { encoding, cache, pending: SmallVec::new() };
+    let mut out = Sink::new(out);
+    // What is left of the innermost tuple stays out of `pending`.
+    let (mut term, mut siblings): (_, &[Term]) = (term, &[]);
     loop {
-        let child = match &mut work {
-            Work::Done => None,
-            &mut Work::One(term) => {
-                work = Work::Done;
-                Some(term)
+        if !(usual && write_common_leaf(term, &mut out)) {
+            if !siblings.is_empty() {
+                encoder.pending.push(Work::Terms(siblings));
             }
-            Work::Terms(terms) => terms.next().copied(),
-            Work::Pairs(keys, values) if keys.len() == values.len() => keys.next().copied(),
-            Work::Pairs(_, values) => values.next().copied(),
-            Work::List(rest) => {
-                let (child, after) = rest
-                    .as_cons()
-                    .map_or((*rest, Work::Done), |(head, tail)| (head, Work::List(tail)));
-                work = after;
-                Some(child)
+            siblings = match term.as_tuple() {
+                Some(elements) if elements.len() <= u8::MAX.into() => {
+                    out.put([tag::SMALL_TUPLE, elements.len() as u8]);
+                    elements
+                }
+                _ if term.is_cons() => encoder.list(term, &mut out).map(|()| &[])?,
+                _ => out.with_rope(|out| encoder.any(term, out))?,
+            };
+        }
+        term = loop {
+            if let Some((&next, rest)) = siblings.split_first() {
+                siblings = rest;
+                break next;
             }
-            &mut Work::FunEnd { size_field, start } => {
-                let size = u32::try_from(encoder.out.len() - start).ok()?;
-                encoder.out.bytes[size_field..][..4].copy_from_slice(&size.to_be_bytes());
-                None
+            if let Some(Work::List(rest)) = encoder.pending.last_mut()
+                && let Some((head, tail)) = rest.as_cons()
+            {
+                *rest = tail;
+                break head;
+            }
+            match encoder.pending.pop() {
+                None => return Some(()),
+                Some(Work::Terms(terms)) => siblings = terms,
+                Some(Work::One(term) | Work::List(term)) => break term,
+                Some(Work::FunEnd { size_field, start }) => out.with_rope(|out| {
+                    let size = u32::try_from(out.len() - start).ok()?;
+                    out.bytes[size_field..][..4].copy_from_slice(&size.to_be_bytes());
+                    Some(())
+                })?,
             }
         };
-        match child {
-            Some(child) => encoder.child(child, &mut work)?,
-            None => match encoder.pending.pop() {
-                Some(outer) => work = outer,
-                None => return Some(()),
-            },
-        }
     }
 }
 
-type Terms<'h> = std::slice::Iter<'h, Term<'h>>;
+#[inline(always)]
+fn header(kind: u8, value: u32) -> [u8; 5] {
+    let [a, b, c, d] = value.to_be_bytes();
+    [kind, a, b, c, d]
+}
 
-/// What remains to be written of one compound term.
-#[derive(Clone)]
+/// A short cut past [`Encoder::any`] for the commonest terms. False if this is none of them.
+#[inline(always)]
+fn write_common_leaf<'h>(term: Term<'h>, out: &mut Sink<'_, 'h>) -> bool {
+    if let Some(byte) = term.as_byte() {
+        out.put([tag::SMALL_INTEGER, byte]);
+    } else if let Some(value) = term.as_small() {
+        match i32::try_from(value) {
+            Ok(value) => out.put(header(tag::INTEGER, value as u32)),
+            Err(_) => out.with_rope(|out| write::int(&mut out.bytes, value)),
+        }
+    } else if let Some(atom) = term.as_atom() {
+        let name = atom.name();
+        let Ok(length) = u8::try_from(name.len()) else { return false };
+        out.put([tag::SMALL_ATOM_UTF8, length]);
+        out.bytes(name.as_bytes());
+    } else if term.is_nil() {
+        out.put([tag::NIL]);
+    } else if let Some(value) = term.as_float() {
+        out.put([tag::NEW_FLOAT]);
+        out.put(value.to_be_bytes());
+    } else if let Some(bits) = term.as_bits().filter(|bits| bits.is_binary()) {
+        let Ok(length) = u32::try_from(bits.byte_len()) else { return false };
+        out.put(header(tag::BINARY, length));
+        out.bits(bits);
+    } else {
+        return false;
+    }
+    true
+}
+
+/// What remains to be written.
 enum Work<'h> {
-    Done,
-    Terms(Terms<'h>),
-    Pairs(Terms<'h>, Terms<'h>),
     One(Term<'h>),
+    Terms(&'h [Term<'h>]),
     /// The elements and then the tail.
     List(Term<'h>),
     /// The size of a fun counts its captured values.
@@ -115,82 +155,47 @@ enum Work<'h> {
     },
 }
 
-struct Encoder<'a, 'c, 'h> {
-    out: &'a mut Rope<'h>,
+struct Encoder<'a, 'h> {
     encoding: Encoding,
-    cache: Option<&'a mut (dyn AtomCache + 'c)>,
-    pending: SmallVec<[Work<'h>; 12]>,
+    cache: Option<&'a mut dyn AtomCache>,
+    pending: SmallVec<[Work<'h>; 32]>,
 }
 
-impl<'h> Encoder<'_, '_, 'h> {
-    /// Writes the start of `child`. If it has children, they become the work.
-    #[inline(always)]
-    fn child(&mut self, child: Term<'h>, work: &mut Work<'h>) -> Option<()> {
-        if let Some(value) = child.as_small() {
-            write::int(&mut self.out.bytes, value);
-        } else if let Some(atom) = child.as_atom() {
-            self.atom(atom);
-        } else if child.is_nil() {
-            write::nil(&mut self.out.bytes);
-        } else if let Some(bits) = child.as_bits() {
-            self.bits(bits)?;
-        } else {
-            if !matches!(work, Work::Done) {
-                self.pending.push(work.clone());
-            }
-            *work = self.term(child)?;
-        }
-        Some(())
-    }
-
-    #[inline(always)]
-    fn term(&mut self, term: Term<'h>) -> Option<Work<'h>> {
-        if let Some(elements) = term.as_tuple() {
-            write::tuple_header(&mut self.out.bytes, elements.len() as u32);
-            Some(Work::Terms(elements.iter()))
-        } else if term.is_cons() {
-            self.list(term)
-        } else if let Some(value) = term.as_float().filter(|_| self.encoding.minor_version > 0) {
-            write::float(&mut self.out.bytes, value);
-            Some(Work::Done)
-        } else {
-            self.other(term)
-        }
-    }
-
-    fn other(&mut self, term: Term<'h>) -> Option<Work<'h>> {
-        let out = &mut self.out.bytes;
+impl<'h> Encoder<'_, 'h> {
+    /// Writes the start of a term, and returns those of its children that are not left pending.
+    #[inline(never)]
+    fn any(&mut self, term: Term<'h>, rope: &mut Rope<'h>) -> Option<&'h [Term<'h>]> {
+        let out = &mut rope.bytes;
         match term.view() {
-            View::Tuple(_) | View::Cons(..) => unreachable!("`term` writes these"),
-            View::Map(map) => return self.map(map),
-            View::Fun(fun) => return Some(self.fun(fun)),
+            View::Tuple(elements) => {
+                write::tuple_header(out, elements.len() as u32);
+                return Some(elements);
+            }
+            View::Fun(fun) => return Some(self.fun(fun, rope)),
+            View::Cons(..) => self.list(term, &mut Sink::new(rope))?,
+            View::Map(map) => self.map(map, out)?,
             View::Small(value) => write::int(out, value),
             View::Big(big) => write::big(out, big.negative, big.digits),
-            View::Float(value) => write::float_text(out, value),
+            View::Float(value) if self.encoding.minor_version == 0 => write::float_text(out, value),
+            View::Float(value) => write::float(out, value),
             View::Nil => write::nil(out),
-            View::Atom(atom) => self.atom(atom),
-            View::Bits(bits) => self.bits(bits)?,
-            View::Pid(pid) => self.pid(pid.external()),
-            View::ExternalPid(pid) => self.pid(pid),
-            View::Port(port) => self.port(port.external()),
-            View::ExternalPort(port) => self.port(port),
-            View::Reference(reference) => self.reference(Node::local(), &reference.numbers()),
-            View::ExternalReference(reference) => self.reference(reference.node, reference.numbers),
+            View::Atom(atom) => self.atom(atom, out),
+            View::Bits(bits) => {
+                u32::try_from(bits.byte_len()).ok()?;
+                write::bits_header(out, bits.bit_len() as u64);
+                rope.push(bits);
+            }
+            View::Pid(pid) => self.pid(pid.external(), out),
+            View::ExternalPid(pid) => self.pid(pid, out),
+            View::Port(port) => self.port(port.external(), out),
+            View::ExternalPort(port) => self.port(port, out),
+            View::Reference(reference) => self.reference(Node::local(), &reference.numbers(), out),
+            View::ExternalReference(other) => self.reference(other.node, other.numbers, out),
         }
-        Some(Work::Done)
+        Some(&[])
     }
 
-    #[inline(always)]
-    fn bits(&mut self, bits: crate::Bits<'h>) -> Option<()> {
-        u32::try_from(bits.byte_len()).ok()?;
-        write::bits_header(&mut self.out.bytes, bits.bit_len() as u64);
-        self.out.push(bits);
-        Some(())
-    }
-
-    #[inline(always)]
-    fn atom(&mut self, atom: Atom) {
-        let out = &mut self.out.bytes;
+    fn atom(&mut self, atom: Atom, out: &mut Vec<u8>) {
         match self.cache.as_mut().and_then(|cache| cache.index(atom)) {
             Some(index) => out.extend_from_slice(&[tag::ATOM_CACHE_REF, index]),
             None if self.encoding.minor_version < 2 => write::atom_latin1(out, atom.name()),
@@ -199,89 +204,94 @@ impl<'h> Encoder<'_, '_, 'h> {
     }
 
     /// Tries it as a string, and takes the bytes back if it is none.
-    #[inline]
-    fn list(&mut self, list: Term<'h>) -> Option<Work<'h>> {
-        let out = &mut self.out.bytes;
-        let start = out.len();
-        write::string_header(out, 0);
+    #[inline(always)]
+    fn list(&mut self, list: Term<'h>, out: &mut Sink<'_, 'h>) -> Option<()> {
+        let start = out.position();
+        out.put([tag::STRING, 0, 0]);
         let (mut rest, mut length) = (list, 0);
         while let Some((head, tail)) = rest.as_cons()
-            && let Some(byte) = head.as_small().and_then(|value| u8::try_from(value).ok())
+            && let Some(byte) = head.as_byte()
             && length < write::MAX_STRING_LEN
         {
-            out.push(byte);
+            out.put([byte]);
             (rest, length) = (tail, length + 1);
         }
         if rest.is_nil() {
-            out[start + 1..][..2].copy_from_slice(&(length as u16).to_be_bytes());
-            return Some(Work::Done);
+            let length = (length as u16).to_be_bytes();
+            out.with_rope(|out| out.bytes[start + 1..][..2].copy_from_slice(&length));
+            return Some(());
         }
-        out.truncate(start);
-        write::list_header(out, (length + rest.items().count()).try_into().ok()?);
-        Some(Work::List(list))
+        out.with_rope(|out| out.bytes.truncate(start));
+        out.put(header(tag::LIST, (length + rest.items().count()).try_into().ok()?));
+        self.pending.push(Work::List(list));
+        Some(())
     }
 
-    fn map(&mut self, map: Map<'h>) -> Option<Work<'h>> {
-        write::map_header(&mut self.out.bytes, map.len().try_into().ok()?);
-        if let Some((keys, values)) = map.as_flat() {
-            return Some(Work::Pairs(keys.iter(), values.iter()));
-        }
-        let pairs =
-            if self.encoding.deterministic { map.sorted_pairs() } else { map.iter().collect() };
-        let later = pairs.into_iter().rev().flat_map(|(key, value)| [value, key]);
-        self.pending.extend(later.map(Work::One));
-        Some(Work::Done)
-    }
-
-    fn fun(&mut self, fun: Fun<'h>) -> Work<'h> {
-        let Some(checksum) = fun.checksum() else {
-            self.out.bytes.push(tag::EXPORT);
-            self.atom(fun.module());
-            self.atom(fun.function());
-            write::int(&mut self.out.bytes, fun.arity() as i64);
-            return Work::Done;
+    fn map(&mut self, map: Map<'h>, out: &mut Vec<u8>) -> Option<()> {
+        write::map_header(out, map.len().try_into().ok()?);
+        let mut defer = |(key, value)| {
+            self.pending.push(Work::One(value));
+            self.pending.push(Work::One(key));
         };
-        self.out.bytes.push(tag::NEW_FUN);
-        self.pending.push(Work::FunEnd { size_field: self.out.bytes.len(), start: self.out.len() });
-        self.words(&[0]);
-        self.out.bytes.push(fun.entry.arity);
-        self.out.bytes.extend_from_slice(checksum);
-        self.words(&[fun.entry.index, fun.captured.len() as u32]);
-        self.atom(fun.module());
-        write::int(&mut self.out.bytes, fun.entry.index.into());
-        write::int(&mut self.out.bytes, (fun.entry.old_unique as i32).into());
+        match map.as_flat() {
+            Some((keys, values)) => {
+                (0..keys.len()).rev().for_each(|at| defer((keys[at], values[at])))
+            }
+            None if self.encoding.deterministic => {
+                map.sorted_pairs().into_iter().rev().for_each(defer)
+            }
+            None => map.iter().for_each(defer),
+        }
+        Some(())
+    }
+
+    fn fun(&mut self, fun: Fun<'h>, rope: &mut Rope<'h>) -> &'h [Term<'h>] {
+        let start = rope.len() + 1;
+        let out = &mut rope.bytes;
+        let Some(checksum) = fun.checksum() else {
+            out.push(tag::EXPORT);
+            self.atom(fun.module(), out);
+            self.atom(fun.function(), out);
+            write::int(out, fun.arity() as i64);
+            return &[];
+        };
+        self.pending.push(Work::FunEnd { size_field: out.len() + 1, start });
+        out.extend(header(tag::NEW_FUN, 0));
+        out.push(fun.entry.arity);
+        out.extend_from_slice(checksum);
+        words(&[fun.entry.index, fun.captured.len() as u32], out);
+        self.atom(fun.module(), out);
+        write::int(out, fun.entry.index.into());
+        write::int(out, (fun.entry.old_unique as i32).into());
         // Funs no longer record their creator, and name the first process instead.
-        self.pid(Pid::new(0).external());
-        Work::Terms(fun.captured.iter())
+        self.pid(Pid::new(0).external(), out);
+        fun.captured
     }
 
     /// Writes the node's name, and returns its creation.
-    fn node(&mut self, node: Node) -> u32 {
+    fn node(&mut self, node: Node, out: &mut Vec<u8>) -> u32 {
         let node = if self.encoding.local && node == Node::local() { ANY_LOCAL_NODE } else { node };
-        self.atom(node.name);
+        self.atom(node.name, out);
         node.creation
     }
 
-    fn pid(&mut self, pid: ExternalPid) {
-        self.out.bytes.push(tag::NEW_PID);
-        let creation = self.node(pid.node);
-        self.words(&[pid.id, pid.serial, creation]);
+    fn pid(&mut self, pid: ExternalPid, out: &mut Vec<u8>) {
+        out.push(tag::NEW_PID);
+        words(&[pid.id, pid.serial, self.node(pid.node, out)], out);
     }
 
-    fn port(&mut self, port: ExternalPort) {
-        self.out.bytes.push(tag::V4_PORT);
-        let creation = self.node(port.node);
-        self.words(&[(port.id >> 32) as u32, port.id as u32, creation]);
+    fn port(&mut self, port: ExternalPort, out: &mut Vec<u8>) {
+        out.push(tag::V4_PORT);
+        words(&[(port.id >> 32) as u32, port.id as u32, self.node(port.node, out)], out);
     }
 
-    fn reference(&mut self, node: Node, numbers: &[u32]) {
-        self.out.bytes.extend_from_slice(&[tag::NEWER_REFERENCE, 0, numbers.len() as u8]);
-        let creation = self.node(node);
-        self.words(&[creation]);
-        self.words(numbers);
+    fn reference(&mut self, node: Node, numbers: &[u32], out: &mut Vec<u8>) {
+        out.extend_from_slice(&[tag::NEWER_REFERENCE, 0, numbers.len() as u8]);
+        words(&[self.node(node, out)], out);
+        words(numbers, out);
     }
+}
 
-    fn words(&mut self, words: &[u32]) {
-        words.iter().for_each(|word| self.out.bytes.extend_from_slice(&word.to_be_bytes()));
-    }
+fn words(words: &[u32], out: &mut Vec<u8>) {
+    words.iter().for_each(|word| out.extend_from_slice(&word.to_be_bytes()));
 }

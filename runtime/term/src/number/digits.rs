@@ -24,7 +24,40 @@ pub fn compare(a: &[u64], b: &[u64]) -> Ordering {
     a.len().cmp(&b.len()).then_with(|| a.iter().rev().cmp(b.iter().rev()))
 }
 
-/// Applies `step` along two runs of equal length. Four digits at a time let the carry stay in the
+/// LLVM keeps a carry in the processor's flag only when it is given these instructions by name.
+#[cfg(target_arch = "x86_64")]
+mod step {
+    use std::arch::x86_64::{_addcarry_u64, _subborrow_u64};
+
+    #[inline(always)]
+    pub fn add(a: u64, b: u64, carry: bool) -> (u64, bool) {
+        let mut sum = 0;
+        let carry = _addcarry_u64(carry.into(), a, b, &mut sum);
+        (sum, carry != 0)
+    }
+
+    #[inline(always)]
+    pub fn subtract(a: u64, b: u64, borrow: bool) -> (u64, bool) {
+        let mut difference = 0;
+        let borrow = _subborrow_u64(borrow.into(), a, b, &mut difference);
+        (difference, borrow != 0)
+    }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+mod step {
+    #[inline(always)]
+    pub fn add(a: u64, b: u64, carry: bool) -> (u64, bool) {
+        a.carrying_add(b, carry)
+    }
+
+    #[inline(always)]
+    pub fn subtract(a: u64, b: u64, borrow: bool) -> (u64, bool) {
+        a.borrowing_sub(b, borrow)
+    }
+}
+
+/// Applies `step` along two runs of equal length. Eight digits at a time let the carry stay in the
 /// processor's flag between them.
 #[inline(always)]
 fn carry_chain(
@@ -34,11 +67,11 @@ fn carry_chain(
     step: impl Fn(u64, u64, bool) -> (u64, bool),
 ) -> bool {
     let mut carry = false;
-    let (out_blocks, out_rest) = out.as_chunks_mut::<4>();
-    let (a_blocks, a_rest) = a.as_chunks::<4>();
-    let (b_blocks, b_rest) = b.as_chunks::<4>();
+    let (out_blocks, out_rest) = out.as_chunks_mut::<8>();
+    let (a_blocks, a_rest) = a.as_chunks::<8>();
+    let (b_blocks, b_rest) = b.as_chunks::<8>();
     for ((out, a), b) in out_blocks.iter_mut().zip(a_blocks).zip(b_blocks) {
-        for index in 0..4 {
+        for index in 0..8 {
             (out[index], carry) = step(a[index], b[index], carry);
         }
     }
@@ -52,7 +85,7 @@ fn carry_chain(
 #[inline]
 pub fn add(out: &mut [u64], long: &[u64], short: &[u64]) {
     let (low, high) = out.split_at_mut(short.len());
-    let mut carry = carry_chain(low, &long[..short.len()], short, u64::carrying_add);
+    let mut carry = carry_chain(low, &long[..short.len()], short, step::add);
     for (out, digit) in high.iter_mut().zip(&long[short.len()..]) {
         (*out, carry) = digit.overflowing_add(carry as u64);
     }
@@ -63,7 +96,7 @@ pub fn add(out: &mut [u64], long: &[u64], short: &[u64]) {
 #[inline]
 pub fn subtract(out: &mut [u64], larger: &[u64], smaller: &[u64]) {
     let (low, high) = out.split_at_mut(smaller.len());
-    let mut borrow = carry_chain(low, &larger[..smaller.len()], smaller, u64::borrowing_sub);
+    let mut borrow = carry_chain(low, &larger[..smaller.len()], smaller, step::subtract);
     for (out, digit) in high.iter_mut().zip(&larger[smaller.len()..]) {
         (*out, borrow) = digit.overflowing_sub(borrow as u64);
     }
@@ -115,6 +148,7 @@ impl Reciprocal {
         quotient = quotient.wrapping_add(over);
         remainder = remainder.wrapping_add(self.divisor & over);
         if remainder >= self.divisor {
+            // This almost never happens. Keeping it a branch keeps it off the critical path.
             std::hint::black_box(());
             return (quotient + 1, remainder - self.divisor);
         }

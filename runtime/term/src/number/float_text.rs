@@ -22,23 +22,33 @@ pub struct FloatText {
 }
 
 impl FloatText {
-    /// `None` if the text would be too long.
-    pub fn new(value: f64, format: FloatFormat) -> Option<FloatText> {
+    /// Lends the text of `value`. `None` if it would be too long.
+    #[inline]
+    pub fn with<R>(value: f64, format: FloatFormat, read: impl FnOnce(&[u8]) -> R) -> Option<R> {
+        let magnitude = value.abs();
+        let mut shortest = zmij::Buffer::new();
+        let shortest =
+            if format == FloatFormat::Short { shortest.format_finite(value) } else { "" };
+        // Between these bounds, and without zeros to drop, both notations choose plain decimals.
+        let is_plain =
+            value == 0.0 || (0.001..1e15).contains(&magnitude) && !shortest.ends_with("00.0");
+        if format == FloatFormat::Short && is_plain {
+            return Some(read(shortest.as_bytes()));
+        }
         let mut text = FloatText { bytes: [0; CAPACITY], length: 0 };
         if value.is_sign_negative() {
             text.push(b"-").ok()?;
         }
-        let magnitude = value.abs();
         match format {
-            FloatFormat::Short => text.short(magnitude),
+            FloatFormat::Short => text.short(magnitude, shortest.trim_start_matches('-')),
             FloatFormat::Scientific { decimals } => text.scientific(magnitude, decimals),
             FloatFormat::Fixed { decimals, compact } => text.fixed(magnitude, decimals, compact),
         }
         .ok()?;
-        Some(text)
+        Some(read(text.as_bytes()))
     }
 
-    pub fn as_bytes(&self) -> &[u8] {
+    fn as_bytes(&self) -> &[u8] {
         &self.bytes[..self.length]
     }
 
@@ -54,13 +64,8 @@ impl FloatText {
         (0..count).try_for_each(|_| self.push(b"0"))
     }
 
-    fn short(&mut self, value: f64) -> fmt::Result {
-        let mut buffer = ryu::Buffer::new();
-        let printed = buffer.format_finite(value);
-        // Between these bounds, and without zeros to drop, both notations choose plain decimals.
-        if value == 0.0 || (0.001..1e15).contains(&value) && !printed.ends_with("00.0") {
-            return self.push(printed.as_bytes());
-        }
+    /// Lays out the digits of `printed` as Erlang does.
+    fn short(&mut self, value: f64, printed: &str) -> fmt::Result {
         let (mantissa, exponent) = printed.split_once('e').unwrap_or((printed, "0"));
         let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
         let mut all = [0; 24];
@@ -165,11 +170,9 @@ pub fn float_prefix(text: &[u8]) -> Option<usize> {
     }
 }
 
-/// `None` if `text` is not exactly one float, or if that is too large.
+/// `None` if `text` is not exactly one float, or if that is too large. As on BEAM, a NUL ends the text.
 pub fn parse_float(text: &[u8]) -> Option<f64> {
-    if float_prefix(text)? != text.len() {
-        return None;
-    }
+    let (text, [] | [0, ..]) = text.split_at(float_prefix(text)?) else { return None };
     let text = str::from_utf8(text).ok()?;
     let value: f64 = text.parse().or_else(|_| text.replace(',', ".").parse()).ok()?;
     value.is_finite().then_some(value)

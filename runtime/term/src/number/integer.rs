@@ -3,7 +3,7 @@
 use dashu_int::UBig;
 use smallvec::{SmallVec, smallvec};
 
-use super::storage::{MAX_DIGITS, from_digits, from_i128, from_u128};
+use super::storage::{MAX_DIGITS, from_digits, from_u128};
 use super::{NumberError, Outcome, digits};
 use crate::{Big, Heap, Term};
 
@@ -73,10 +73,10 @@ impl<'h> Integer<'h> {
         }
     }
 
-    /// The value, if two such can be added without overflow.
+    /// The value, if it fits.
     #[inline(always)]
     pub(super) fn signed(self) -> Option<i128> {
-        let magnitude = self.narrow().filter(|magnitude| magnitude >> 126 == 0)? as i128;
+        let magnitude = self.narrow().filter(|magnitude| magnitude >> 127 == 0)? as i128;
         Some(if self.negative { -magnitude } else { magnitude })
     }
 
@@ -102,8 +102,14 @@ impl<'h> Integer<'h> {
 
     #[inline(always)]
     pub(super) fn add<'o>(self, other: Integer, heap: &'o Heap) -> Outcome<'o> {
-        match self.signed().zip(other.signed()) {
-            Some((a, b)) => Ok(from_i128(heap, a + b)),
+        let Some((a, b)) = self.narrow().zip(other.narrow()) else {
+            return self.add_digits(other, heap);
+        };
+        if self.negative != other.negative {
+            return Ok(from_u128(heap, self.negative != (a < b), a.abs_diff(b)));
+        }
+        match a.checked_add(b) {
+            Some(sum) => Ok(from_u128(heap, self.negative, sum)),
             None => self.add_digits(other, heap),
         }
     }

@@ -6,11 +6,30 @@ mod portable;
 pub use legacy::phash;
 pub use portable::phash2;
 
+use std::cell::Cell;
+
 use crate::Atom;
 
-/// Weinberger's hash of the name. Characters below 256 count as one byte, as they once were.
+/// Each thread remembers the atoms that it hashed last.
 #[inline]
 fn atom_hash(atom: Atom) -> u32 {
+    const SLOTS: usize = 128;
+    thread_local! {
+        static RECENT: [Cell<(u32, u32)>; SLOTS] = const { [const { Cell::new((0, 0)) }; SLOTS] };
+    }
+    let key = atom.number() + 1;
+    RECENT.with(|recent| {
+        let slot = &recent[key as usize % SLOTS];
+        if slot.get().0 != key {
+            slot.set((key, name_hash(atom)));
+        }
+        slot.get().1
+    })
+}
+
+/// Weinberger's hash of the name. Characters below 256 count as one byte, as they once were.
+#[inline(never)]
+fn name_hash(atom: Atom) -> u32 {
     let mut bytes = atom.name().bytes();
     let mut hash = 0u64;
     while let Some(mut byte) = bytes.next() {

@@ -102,150 +102,143 @@ enum Work<'h> {
     },
 }
 
-struct Hasher<'h> {
-    hash: u32,
-    /// The pairs so far of the innermost map.
-    pairs: u32,
-    pending: SmallVec<[Work<'h>; 16]>,
-}
+type Pending<'h> = SmallVec<[Work<'h>; 32]>;
 
 /// All 32 bits.
 #[inline]
 pub fn phash2(term: Term<'_>) -> u32 {
     match term.as_small() {
         Some(value) => feed_small(0, value),
-        None => Hasher { hash: 0, pairs: 0, pending: SmallVec::new() }.run(term),
+        None => walk(term),
     }
 }
 
-impl<'h> Hasher<'h> {
-    fn run(&mut self, term: Term<'h>) -> u32 {
-        let mut next = Some(term);
-        loop {
-            while let Some(term) = next {
-                next = self.term(term);
-            }
-            match self.pending.pop() {
-                None => return self.hash,
-                Some(Work::Term(term)) => next = Some(term),
-                Some(Work::Terms(terms)) => next = self.terms(terms),
-                Some(Work::Pair(key, value)) => {
-                    self.hash = 0;
-                    self.pending.push(Work::PairEnd);
-                    self.pending.push(Work::Term(value));
-                    next = Some(key);
-                }
-                Some(Work::PairEnd) => self.pairs ^= self.hash,
-                Some(Work::MapEnd { hash, pairs }) => {
-                    self.hash = feed(hash, Salt::MapPairs, self.pairs, 0);
-                    self.pairs = pairs;
-                }
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn feed(&mut self, salt: Salt, x: u32, y: u32) {
-        self.hash = feed(self.hash, salt, x, y);
-    }
-
-    /// Like the methods below, this returns the term to go on with, if any.
-    #[inline(always)]
-    fn term(&mut self, term: Term<'h>) -> Option<Term<'h>> {
-        const NIL_TYPE: u32 = 2;
-        const LONE_NIL: u32 = 3_468_870_702;
-        match term.view() {
-            View::Cons(..) => return self.list(term),
-            View::Tuple(elements) => {
-                self.feed(Salt::Tuple, elements.len() as u32, 0);
-                return self.terms(elements);
-            }
-            View::Fun(fun) => return self.fun(fun),
-            View::Map(map) => self.map(map),
-            View::Small(value) => self.hash = feed_small(self.hash, value),
-            View::Big(big) => self.hash = feed_digits(self.hash, big.negative, big.digits),
-            View::Bits(bits) => self.hash = feed_bits(self.hash, bits),
-            View::Atom(atom) if self.hash == 0 => self.hash = atom_hash(atom),
-            View::Atom(atom) => self.feed(Salt::Atom, atom_hash(atom), 0),
-            View::Nil if self.hash == 0 => self.hash = LONE_NIL,
-            View::Nil => self.feed(Salt::Nil, NIL_TYPE, 0),
-            View::Float(value) => {
-                let (high, low) = float_halves(value);
-                self.feed(Salt::Float, high, low);
-            }
-            View::Pid(pid) => self.feed(Salt::Pid, pid.external().id, 0),
-            View::ExternalPid(pid) => self.feed(Salt::Pid, pid.id, 0),
-            View::Port(port) => {
-                self.feed(Salt::Port, port.number() as u32, (port.number() >> 32) as u32)
-            }
-            View::ExternalPort(port) => {
-                self.feed(Salt::Port, port.id as u32, (port.id >> 32) as u32)
-            }
-            View::Reference(reference) => self.feed(Salt::Reference, reference.numbers()[0], 0),
-            View::ExternalReference(reference) => {
-                self.feed(Salt::Reference, reference.numbers[0], 0)
-            }
-        }
-        None
-    }
-
-    #[inline(always)]
-    fn terms(&mut self, mut terms: &'h [Term<'h>]) -> Option<Term<'h>> {
-        loop {
-            let (&first, rest) = terms.split_first()?;
-            let Some(value) = first.as_small() else {
-                if !rest.is_empty() {
-                    self.pending.push(Work::Terms(rest));
-                }
-                return Some(first);
-            };
-            self.hash = feed_small(self.hash, value);
-            terms = rest;
-        }
-    }
-
-    /// A run of bytes is fed four at a time.
-    #[inline(always)]
-    fn list(&mut self, mut rest: Term<'h>) -> Option<Term<'h>> {
-        let (mut packed, mut count) = (0, 0);
-        loop {
-            let cell = rest.as_cons();
-            let byte =
-                cell.and_then(|(head, _)| head.as_small()).filter(|value| (0..256).contains(value));
-            if count == 4 || count > 0 && byte.is_none() {
-                self.feed(Salt::String, packed, 0);
-                (packed, count) = (0, 0);
-            }
-            let Some((head, tail)) = cell else { return Some(rest) };
-            match (byte, head.as_small()) {
-                (Some(byte), _) => (packed, count) = (packed << 8 | byte as u32, count + 1),
-                (None, Some(value)) => self.hash = feed_small(self.hash, value),
-                (None, None) => {
-                    self.pending.push(Work::Term(tail));
-                    return Some(head);
-                }
-            }
-            rest = tail;
-        }
-    }
-
-    fn map(&mut self, map: Map<'h>) {
-        self.feed(Salt::Map, map.len() as u32, 0);
-        if !map.is_empty() {
-            self.pending.push(Work::MapEnd { hash: self.hash, pairs: self.pairs });
-            self.pairs = 0;
-            self.pending.extend(map.iter().map(|(key, value)| Work::Pair(key, value)));
-        }
-    }
-
-    fn fun(&mut self, fun: Fun<'h>) -> Option<Term<'h>> {
-        if fun.is_external() {
-            self.feed(Salt::Plain, fun.arity() as u32, atom_hash(fun.module()));
-            self.feed(Salt::Function, atom_hash(fun.function()), 0);
+fn walk(mut term: Term<'_>) -> u32 {
+    let mut pending = Pending::new();
+    // `pairs` is for the innermost map, and `siblings` is what is left of the innermost tuple.
+    let (mut hash, mut pairs, mut siblings): (_, _, &[Term]) = (0, 0, &[]);
+    loop {
+        if let Some(fed) = feed_leaf(hash, term) {
+            hash = fed;
         } else {
-            self.feed(Salt::Plain, fun.captured.len() as u32, atom_hash(fun.module()));
-            self.feed(Salt::Plain, fun.entry.index, fun.entry.old_unique as u32);
+            if !siblings.is_empty() {
+                pending.push(Work::Terms(std::mem::take(&mut siblings)));
+            }
+            if let Some(elements) = term.as_tuple() {
+                (hash, siblings) = (feed(hash, Salt::Tuple, elements.len() as u32, 0), elements);
+            } else if term.is_cons() {
+                (hash, term) = feed_integers(hash, term);
+                if let Some((head, tail)) = term.as_cons() {
+                    pending.push(Work::Term(tail));
+                    term = head;
+                }
+                continue;
+            } else if let Some(map) = term.as_map() {
+                hash = feed(hash, Salt::Map, map.len() as u32, 0);
+                if !map.is_empty() {
+                    pending.push(Work::MapEnd { hash, pairs: std::mem::take(&mut pairs) });
+                    defer_pairs(map, &mut pending);
+                }
+            } else {
+                (hash, siblings) = feed_rare(hash, term);
+            }
         }
-        self.terms(fun.captured)
+        term = loop {
+            if let Some((&next, rest)) = siblings.split_first() {
+                siblings = rest;
+                break next;
+            }
+            match pending.pop() {
+                None => return hash,
+                Some(Work::Term(term)) => break term,
+                Some(Work::Terms(terms)) => siblings = terms,
+                Some(Work::Pair(key, value)) => {
+                    hash = 0;
+                    pending.push(Work::PairEnd);
+                    pending.push(Work::Term(value));
+                    break key;
+                }
+                Some(Work::PairEnd) => pairs ^= hash,
+                Some(Work::MapEnd { hash: before, pairs: outer }) => {
+                    (hash, pairs) = (feed(before, Salt::MapPairs, pairs, 0), outer);
+                }
+            }
+        };
     }
+}
+
+#[inline(always)]
+fn feed_leaf(hash: u32, term: Term<'_>) -> Option<u32> {
+    const NIL_TYPE: u32 = 2;
+    const LONE_NIL: u32 = 3_468_870_702;
+    Some(if let Some(value) = term.as_small() {
+        feed_small(hash, value)
+    } else if let Some(atom) = term.as_atom() {
+        let name = atom_hash(atom);
+        if hash == 0 { name } else { feed(hash, Salt::Atom, name, 0) }
+    } else if term.is_nil() {
+        if hash == 0 { LONE_NIL } else { feed(hash, Salt::Nil, NIL_TYPE, 0) }
+    } else if let Some(value) = term.as_float() {
+        let (high, low) = float_halves(value);
+        feed(hash, Salt::Float, high, low)
+    } else if let Some(big) = term.as_big() {
+        feed_digits(hash, big.negative, big.digits)
+    } else {
+        feed_bits(hash, term.as_bits()?)
+    })
+}
+
+/// Feeds the small integers that a list starts with, and returns the rest. Bytes go four at a time.
+#[inline(always)]
+fn feed_integers(mut hash: u32, mut rest: Term<'_>) -> (u32, Term<'_>) {
+    while let Some((head, tail)) = rest.as_cons()
+        && let Some(value) = head.as_small()
+    {
+        rest = tail;
+        let Some(mut packed) = head.as_byte().map(u32::from) else {
+            hash = feed_small(hash, value);
+            continue;
+        };
+        for _ in 1..4 {
+            let Some((head, tail)) = rest.as_cons() else { break };
+            let Some(byte) = head.as_byte() else { break };
+            (packed, rest) = (packed << 8 | u32::from(byte), tail);
+        }
+        hash = feed(hash, Salt::String, packed, 0);
+    }
+    (hash, rest)
+}
+
+#[inline(never)]
+fn defer_pairs<'h>(map: Map<'h>, pending: &mut Pending<'h>) {
+    let mut defer = |(key, value)| pending.push(Work::Pair(key, value));
+    match map.as_flat() {
+        Some((keys, values)) => {
+            keys.iter().zip(values).for_each(|(&key, &value)| defer((key, value)))
+        }
+        None => map.iter().for_each(defer),
+    }
+}
+
+/// Funs and identifiers. Also returns the values that a fun has captured.
+#[inline(never)]
+fn feed_rare(hash: u32, term: Term<'_>) -> (u32, &[Term<'_>]) {
+    let (salt, number) = match term.view() {
+        View::Fun(fun) if fun.is_external() => {
+            let hash = feed(hash, Salt::Plain, fun.arity() as u32, atom_hash(fun.module()));
+            return (feed(hash, Salt::Function, atom_hash(fun.function()), 0), &[]);
+        }
+        View::Fun(fun @ Fun { entry, captured }) => {
+            let hash = feed(hash, Salt::Plain, captured.len() as u32, atom_hash(fun.module()));
+            return (feed(hash, Salt::Plain, entry.index, entry.old_unique as u32), captured);
+        }
+        View::Pid(pid) => (Salt::Pid, pid.external().id.into()),
+        View::ExternalPid(pid) => (Salt::Pid, pid.id.into()),
+        View::Port(port) => (Salt::Port, port.number()),
+        View::ExternalPort(port) => (Salt::Port, port.id),
+        View::Reference(reference) => (Salt::Reference, reference.numbers()[0].into()),
+        View::ExternalReference(reference) => (Salt::Reference, reference.numbers[0].into()),
+        _ => unreachable!("`walk` feeds the other kinds"),
+    };
+    (feed(hash, salt, number as u32, (number >> 32) as u32), &[])
 }

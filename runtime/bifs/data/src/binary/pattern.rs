@@ -78,14 +78,19 @@ impl Pattern {
     }
 
     fn scan(&self, subject: &[u8], mut visit: impl FnMut(Range<usize>) -> bool) {
+        /// A vector search repays its start only beyond this many bytes.
+        const NEAR: usize = 12;
         let first = |index| self.alternatives().nth(index).map_or(self.bytes[0], |bytes| bytes[0]);
         let few = (self.ends.len() <= 3).then(|| [first(0), first(1), first(2)]);
-        let next_start = |rest: &[u8]| match few {
-            Some([a, b, c]) => memchr::memchr3(a, b, c, rest),
-            None => rest
+        let is_start = |byte: &u8| self.starts[usize::from(byte / 64)] >> (byte % 64) & 1 != 0;
+        let next_start = |rest: &[u8]| match (few, rest.split_at_checked(NEAR)) {
+            (Some([a, b, c]), Some((near, far))) => near
                 .iter()
-                .position(|byte| self.starts[usize::from(byte / 64)] >> (byte % 64) & 1 != 0),
+                .position(is_start)
+                .or_else(|| Some(NEAR + memchr::memchr3(a, b, c, far)?)),
+            _ => rest.iter().position(is_start),
         };
+        let all_single_bytes = self.bytes.len() == self.ends.len();
         let mut at = 0;
         while let Some(skipped) = next_start(&subject[at..]) {
             at += skipped;
@@ -93,7 +98,11 @@ impl Pattern {
             let fits = |bytes: &&[u8]| {
                 bytes.len() <= rest.len() && bytes.iter().zip(rest).all(|(a, b)| a == b)
             };
-            let longest = self.alternatives().filter(fits).map(<[u8]>::len).max();
+            let longest = if all_single_bytes {
+                Some(1)
+            } else {
+                self.alternatives().filter(fits).map(<[u8]>::len).max()
+            };
             if longest.is_some_and(|length| !visit(at..at + length)) {
                 return;
             }
