@@ -1,31 +1,50 @@
-//! Joins neighbouring instructions, since dispatch is most of the cost of a simple one.
+//! Joins neighbouring instructions, since dispatch is most of the cost of a simple one. The pairs
+//! are the most frequent in OTP's code.
 
-use crate::op::{Op, Operand};
-
-fn x_number(operand: Operand) -> Option<u16> {
-    (operand.0 & Operand::SPACE_MASK == Operand::X_SPACE).then_some((operand.0 / 8) as u16)
-}
+use crate::op::{Op, Operand, RegisterMove};
 
 /// One instruction that does `first` and then `second`, when nothing jumps between them.
 pub fn join(first: &Op, second: &Op) -> Option<Op> {
     use Op::*;
     Some(match (first, second) {
-        (&Move { src, dst }, &Move { src: next, dst: last }) => match x_number(last) {
-            Some(x) => MoveThenX { src, dst, next, x },
-            None => MoveAfterX { first: [x_number(src)?, x_number(dst)?], src: next, dst: last },
+        (&Move { src, dst }, &Move { src: next, dst: last }) => match RegisterMove::new(src, dst) {
+            Some(first) => TwoMoves { first, src: next, dst: last },
+            None => TwoMovesEndingShort { src, dst, last: RegisterMove::new(next, last)? },
         },
-        (&Move { src, dst }, &Call { arity, to }) => MoveCall { arity, to, src, dst },
+        (&TwoMoves { first, src, dst }, &Move { src: next, dst: last }) => {
+            ThreeMoves { first: [first, RegisterMove::new(src, dst)?], src: next, dst: last }
+        }
+        (&Allocate { count }, &Move { src, dst }) => AllocateMove { count, src, dst },
+        (&AllocateMove { count, src, dst }, &Move { src: next, dst: last }) => {
+            AllocateTwoMoves { count, first: RegisterMove::new(src, dst)?, src: next, dst: last }
+        }
+        (&Move { src, dst }, &Call { arity, drop, to }) => MoveCall { arity, drop, to, src, dst },
+        (&TwoMoves { first, src, dst }, &Call { arity, drop, to }) => {
+            TwoMovesCall { arity, drop, to, first, src, dst }
+        }
         (&Move { src, dst }, &TailCall { arity, drop, to }) => {
             MoveTailCall { arity, drop, to, src, dst }
         }
+        (&TwoMoves { first, src, dst }, &TailCall { arity, drop, to }) => {
+            TwoMovesTailCall { arity, drop, to, first, src, dst }
+        }
+        (&Deallocate { count }, &Call { arity, drop: 0, to }) => Call { arity, drop: count, to },
         (&Move { src, dst }, &Return { drop }) if dst == Operand::x(0) => MoveReturn { drop, src },
         (&IsCons { to, src }, &GetList { src: same, head, tail }) if src == same => {
             MatchList { to, src, head, tail }
         }
-        (&IsTuple { to, src }, IsTupleOfArity { to: also, src: same, arity })
+        (&IsTuple { to, src }, &IsTupleOfArity { to: also, src: same, arity })
+            if src == same && to == also =>
+        {
+            IsTupleOfArity { to, src, arity }
+        }
+        (&IsTuple { to, src }, SelectArity { to: also, src: same, cases })
             if src == *same && to == *also =>
         {
-            IsTupleOfArity { to, src, arity: *arity }
+            SelectArity { to, src, cases: cases.clone() }
+        }
+        (&GetElement { index, src, dst }, &IsWord { to, src: same, word }) if dst == same => {
+            ElementIsWord { index: index.try_into().ok()?, to, src, dst, word }
         }
         (&GetElement { index, src, dst }, &GetElement { index: next, src: same, dst: second })
             if src == same && dst != src =>

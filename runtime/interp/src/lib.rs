@@ -7,6 +7,7 @@
 mod constants;
 mod join;
 mod machine;
+mod maps;
 mod mark;
 mod matching;
 mod module;
@@ -15,5 +16,6 @@ mod op;
 mod run;
 mod translate;
 mod translate_bits;
+mod translate_calls;
 
 pub use module::{LoadError, Module, memory};

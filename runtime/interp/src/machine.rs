@@ -222,7 +222,7 @@ impl<'p> Machine<'p> {
 
     /// Puts arguments in the free space above the frames.
     #[inline(always)]
-    fn stage(&mut self, args: impl Iterator<Item = Operand>) -> usize {
+    fn stage(&self, args: impl Iterator<Item = Operand>) -> usize {
         let top = self.top();
         // SAFETY: there is room, as in `push`.
         let write = |count, arg| unsafe {
@@ -230,6 +230,15 @@ impl<'p> Machine<'p> {
             count + 1
         };
         args.fold(0, write)
+    }
+
+    /// The operands side by side. The slice is good until anything else is staged.
+    #[inline(always)]
+    pub fn gather(&self, operands: &[Operand]) -> &[Term<'p>] {
+        // SAFETY: they have just been written there.
+        unsafe {
+            std::slice::from_raw_parts(self.top().cast(), self.stage(operands.iter().copied()))
+        }
     }
 
     #[inline(always)]
@@ -294,6 +303,19 @@ impl<'p> Machine<'p> {
         } else {
             pc
         }
+    }
+
+    #[inline(always)]
+    pub fn call(&mut self, pc: Pc, arity: u8, drop: u16, to: Jump) -> Pc {
+        self.drop_words(drop.into());
+        self.push_return(pc);
+        self.count_call(follow(pc, to), arity.into())
+    }
+
+    #[inline(always)]
+    pub fn tail_call(&mut self, pc: Pc, arity: u8, drop: u16, to: Jump) -> Pc {
+        self.drop_words(drop.into());
+        self.count_call(follow(pc, to), arity.into())
     }
 
     /// Prepares for a call by the instruction at `pc`.

@@ -8,12 +8,10 @@ use beamc_abi::term::{BOXED_TAG, CONS_TAG, NIL, PRIMARY_MASK, SMALL_SHIFT, heade
 use beamc_beam_file::{FloatOperator, TypeTest};
 use beamc_term::{Atom, Term, atom, number};
 use beamc_vm::code::export_or_stub;
-use smallvec::SmallVec;
 
 use crate::machine::{Machine, Pc, follow, next};
 use crate::mark::Mark;
-use crate::natives;
-use crate::op::{Jump, Op, Operand, RecordUpdates};
+use crate::op::{Jump, Op, Operand, RecordUpdates, RegisterMove};
 
 /// The address of a word of an object: 0 is the header.
 #[inline(always)]
@@ -29,8 +27,13 @@ pub fn has_header(term: Term<'_>, header: u64) -> bool {
 
 #[inline(always)]
 fn test(pc: Pc, holds: bool, to: Jump) -> Pc {
-    // A branch lets the processor run ahead, where a conditional move would make it wait.
-    if holds { next(pc) } else { std::hint::black_box(follow(pc, to)) }
+    if holds {
+        return next(pc);
+    }
+    // SAFETY: it does nothing, but keeps this a branch. That lets the processor run ahead, where a
+    // conditional move would make it wait.
+    unsafe { std::arch::asm!("", options(nomem, nostack, preserves_flags)) };
+    follow(pc, to)
 }
 
 #[inline(always)]
@@ -50,6 +53,7 @@ fn select(cases: &[(u64, Jump)], word: u64) -> Option<Jump> {
     cases.binary_search_by_key(&word, |case| case.0).ok().map(|index| cases[index].1)
 }
 
+#[inline(always)]
 fn has_type(term: Term<'_>, test: TypeTest) -> bool {
     match test {
         TypeTest::Atom => term.is_atom(),
@@ -100,37 +104,43 @@ impl<'p> Machine<'p> {
                 Op::Finish => return self.outcome = self.get(Operand::x(0)).raw(),
 
                 Op::Move { src, dst } => then_next!(self.copy(src, dst)),
-                Op::MoveAfterX { first: [from, to], src, dst } => {
-                    then_next!(self.copy(Operand::x(from), Operand::x(to)); self.copy(src, dst))
+                Op::TwoMoves { first, src, dst } => then_next!(self.moves([first], src, dst)),
+                Op::TwoMovesEndingShort { src, dst, last } => {
+                    let [from, to] = last.operands();
+                    then_next!(self.copy(src, dst); self.copy(from, to))
                 }
-                Op::MoveThenX { src, dst, next: second, x } => {
-                    then_next!(self.copy(src, dst); self.copy(second, Operand::x(x)))
-                }
+                Op::ThreeMoves { first, src, dst } => then_next!(self.moves(first, src, dst)),
                 Op::Swap { a, b } => {
                     let first = self.get(a);
                     then_next!(self.copy(b, a); self.set(b, first))
                 }
                 Op::Allocate { count } => then_next!(self.allocate(count.into())),
+                Op::AllocateMove { count, src, dst } => {
+                    then_next!(self.allocate(count.into()); self.copy(src, dst))
+                }
+                Op::AllocateTwoMoves { count, first, src, dst } => {
+                    then_next!(self.allocate(count.into()); self.moves([first], src, dst))
+                }
                 Op::Deallocate { count } => then_next!(self.drop_words(count.into())),
 
                 Op::Jump { to } => follow(pc, to),
-                Op::Call { arity, to } => {
-                    self.push_return(pc);
-                    self.count_call(follow(pc, to), arity.into())
-                }
-                Op::MoveCall { arity, to, src, dst } => {
+                Op::Call { arity, drop, to } => self.call(pc, arity, drop, to),
+                Op::MoveCall { arity, drop, to, src, dst } => {
                     self.copy(src, dst);
-                    self.push_return(pc);
-                    self.count_call(follow(pc, to), arity.into())
+                    self.call(pc, arity, drop, to)
                 }
-                Op::TailCall { arity, drop, to } => {
-                    self.drop_words(drop.into());
-                    self.count_call(follow(pc, to), arity.into())
+                Op::TwoMovesCall { arity, drop, to, first, src, dst } => {
+                    self.moves([first], src, dst);
+                    self.call(pc, arity, drop, to)
                 }
+                Op::TailCall { arity, drop, to } => self.tail_call(pc, arity, drop, to),
                 Op::MoveTailCall { arity, drop, to, src, dst } => {
                     self.copy(src, dst);
-                    self.drop_words(drop.into());
-                    self.count_call(follow(pc, to), arity.into())
+                    self.tail_call(pc, arity, drop, to)
+                }
+                Op::TwoMovesTailCall { arity, drop, to, first, src, dst } => {
+                    self.moves([first], src, dst);
+                    self.tail_call(pc, arity, drop, to)
                 }
                 Op::CallExport { entry, tail } => {
                     self.start_call(pc, tail);
@@ -213,6 +223,11 @@ impl<'p> Machine<'p> {
                     let [a, b] = indices.map(|index| self.element(src, index.into()));
                     then_next!(self.set(first, a); self.set(second, b))
                 }
+                Op::ElementIsWord { index, to, src, dst, word } => {
+                    let element = self.element(src, index.into());
+                    self.set(dst, element);
+                    test(pc, element.raw() == word, to)
+                }
                 Op::SetElement { index, tuple, value } => {
                     // SAFETY: the tuple was just made, with no poll since, and has this element.
                     unsafe { *field(self.get(tuple), 1 + index as usize) = self.get(value).raw() };
@@ -230,15 +245,13 @@ impl<'p> Machine<'p> {
                     then_next!(self.set(dst, self.updated_record(self.get(src), updates)))
                 }
                 Op::MakeFun { entry, ref captured, dst } => {
-                    let values: SmallVec<[_; 8]> =
-                        captured.iter().map(|&value| self.get(value)).collect();
-                    then_next!(self.set(dst, self.heap.fun(entry, &values)))
+                    then_next!(self.set(dst, self.heap.fun(entry, self.gather(captured))))
                 }
-                Op::PutMap { exact, to, src, dst, ref pairs } => {
-                    self.put_map(pc, exact, [src, dst], pairs, to)
+                Op::PutMap { exact, to, src, dst, ref fields } => {
+                    self.put_map(pc, exact, [src, dst], fields, to)
                 }
-                Op::GetMapElements { to, src, ref pairs } => {
-                    test(pc, self.get_map_elements(self.get(src), pairs).is_some(), to)
+                Op::GetMapElements { to, src, ref fields } => {
+                    test(pc, self.get_map_elements(self.get(src), fields).is_some(), to)
                 }
 
                 Op::Add { to, a, b, dst } => {
@@ -348,6 +361,14 @@ impl<'p> Machine<'p> {
     }
 
     #[inline(always)]
+    fn moves<const N: usize>(&mut self, first: [RegisterMove; N], src: Operand, dst: Operand) {
+        for [src, dst] in first.map(RegisterMove::operands) {
+            self.copy(src, dst);
+        }
+        self.copy(src, dst);
+    }
+
+    #[inline(always)]
     fn split(&mut self, list: Term<'p>, head: Operand, tail: Operand) {
         // SAFETY: the code has tested that it is a list cell.
         let [first, rest] = unsafe { *(list.raw().wrapping_sub(CONS_TAG) as *const [u64; 2]) };
@@ -416,43 +437,5 @@ impl<'p> Machine<'p> {
             return record;
         }
         self.heap.edited_tuple(elements, |all| changes.for_each(|(index, new)| all[index] = new))
-    }
-
-    #[inline(never)]
-    fn put_map(
-        &mut self,
-        pc: Pc,
-        exact: bool,
-        [src, dst]: [Operand; 2],
-        pairs: &[[Operand; 2]],
-        to: Jump,
-    ) -> Pc {
-        let map = self.get(src).as_map().expect("the code has tested the map");
-        let pairs: SmallVec<[_; 8]> =
-            pairs.iter().map(|pair| pair.map(|part| self.get(part))).collect();
-        match if exact {
-            map.update_all(self.heap, &pairs)
-        } else {
-            Ok(map.put_all(self.heap, &pairs))
-        } {
-            Ok(updated) => {
-                self.set(dst, updated.term());
-                next(pc)
-            }
-            Err(key) => {
-                // The native fails too, and records the error.
-                self.call_with(natives::map_update, &[map.term(), Term::small(1), key, Term::NIL]);
-                self.fail(pc, to)
-            }
-        }
-    }
-
-    #[inline(never)]
-    fn get_map_elements(&mut self, map: Term<'p>, pairs: &[[Operand; 2]]) -> Option<()> {
-        let map = map.as_map()?;
-        for &[key, dst] in pairs {
-            self.set(dst, map.get(self.get(key))?);
-        }
-        Some(())
     }
 }

@@ -1,11 +1,7 @@
 //! From a module's BEAM instructions to the interpreter's.
 
-use std::collections::HashMap;
-use std::sync::LazyLock;
-
 use beamc_abi::context::{Native, Request};
-use beamc_abi::image::{ENTRY_BIF, Entry};
-use beamc_abi::natives::NativeKind;
+use beamc_abi::image::Entry;
 use beamc_beam_file::{
     CallKind, CallTarget, Comparison, Function, Instruction as Beam, Label, Location,
     MAX_REGISTERS, MatchError, Module, Register, Source, TypeTest, UpdateHint,
@@ -16,7 +12,7 @@ use beamc_vm::code;
 use crate::constants::Constants;
 use crate::join::join;
 use crate::natives;
-use crate::op::{DenseCases, Jump, Op, Operand, RecordUpdates, RuntimeCall};
+use crate::op::{DenseCases, Jump, MapField, Op, Operand, RecordUpdates, RuntimeCall};
 
 /// Takes results that nothing wants. No module can name it.
 pub const SCRATCH: Operand = Operand::x(MAX_REGISTERS);
@@ -48,7 +44,7 @@ pub struct Translation {
 pub struct Translator<'a, 'h> {
     pub module: &'a Module,
     pub heap: &'h Heap,
-    linkage: &'a Linkage<'h>,
+    pub linkage: &'a Linkage<'h>,
     out: Translation,
     labels: Vec<u32>,
     /// Something may jump to the instruction at this index, so it cannot join the one before.
@@ -107,18 +103,6 @@ fn x_registers(count: u8) -> Box<[Operand]> {
     (0..count.into()).map(Operand::x).collect()
 }
 
-fn names(entry: &Entry) -> (&'static str, &'static str, u8) {
-    (Atom::from_number(entry.module).name(), Atom::from_number(entry.function).name(), entry.arity)
-}
-
-/// Whether the BIF can be called as a plain function.
-fn is_leaf(entry: &Entry) -> bool {
-    static KINDS: LazyLock<HashMap<(&str, &str, u8), NativeKind>> = LazyLock::new(|| {
-        beamc_abi::natives::all().map(|n| ((n.module, n.function, n.arity), n.kind)).collect()
-    });
-    matches!(KINDS.get(&names(entry)), Some(NativeKind::Guard | NativeKind::Leaf))
-}
-
 impl<'h> Translator<'_, 'h> {
     pub fn emit(&mut self, op: Op) {
         let ops = &mut self.out.ops;
@@ -160,7 +144,7 @@ impl<'h> Translator<'_, 'h> {
         }
     }
 
-    fn sources<T: FromIterator<Operand>>(&mut self, sources: &[Source]) -> T {
+    pub fn sources<T: FromIterator<Operand>>(&mut self, sources: &[Source]) -> T {
         sources.iter().map(|&source| self.source(source)).collect()
     }
 
@@ -208,70 +192,6 @@ impl<'h> Translator<'_, 'h> {
         }
     }
 
-    fn call(&mut self, target: CallTarget, arity: u8, tail: Option<u16>) {
-        let op = match target {
-            CallTarget::Import(import) => {
-                return self.export(self.linkage.imports[import.index()], tail);
-            }
-            CallTarget::Local(index) => {
-                let function = self.module.function(index);
-                let (module, name) =
-                    (self.linkage.atoms[0], self.linkage.atoms[function.name.index()]);
-                if let Some(bif) = code::export(module, name, arity)
-                    && bif.flags & ENTRY_BIF != 0
-                {
-                    return self.export(bif, tail);
-                }
-                let to = jump(function.entry);
-                tail.map_or(Op::Call { arity, to }, |drop| Op::TailCall { arity, drop, to })
-            }
-            CallTarget::Fun(fun, _) => Op::CallFun { arity, fun: self.source(fun), tail },
-            CallTarget::Apply => Op::Apply { arity, tail },
-        };
-        self.emit(op);
-    }
-
-    /// As on BEAM, a BIF is never a tail call, so that its caller shows in the trace of its error.
-    fn export(&mut self, entry: &'static Entry, tail: Option<u16>) {
-        if entry.flags & ENTRY_BIF == 0
-            || matches!(names(entry), ("erlang", "apply", _) | ("erlang", "hibernate", 3))
-        {
-            return self.emit(Op::CallExport { entry, tail });
-        }
-        self.emit(match is_leaf(entry) {
-            true => Op::CallLeaf { entry },
-            false => Op::CallExport { entry, tail: None },
-        });
-        if let Some(drop) = tail {
-            self.emit(Op::Return { drop });
-        }
-    }
-
-    fn bif(&mut self, entry: &'static Entry, args: &[Source], dst: Operand, to: Jump) -> Op {
-        let args: Vec<_> = self.sources(args);
-        match (names(entry), &args[..]) {
-            (("erlang", "+", _), &[a, b]) => Op::Add { to, a, b, dst },
-            (("erlang", "-", _), &[a, b]) => Op::Subtract { to, a, b, dst },
-            (("erlang", "*", _), &[a, b]) => Op::Multiply { to, a, b, dst },
-            (("erlang", "div", _), &[a, b]) => Op::Quotient { to, a, b, dst },
-            (("erlang", "rem", _), &[a, b]) => Op::Remainder { to, a, b, dst },
-            (("erlang", "band", _), &[a, b]) => Op::And { to, a, b, dst },
-            (("erlang", "bor", _), &[a, b]) => Op::Or { to, a, b, dst },
-            (("erlang", "bxor", _), &[a, b]) => Op::Xor { to, a, b, dst },
-            (("erlang", "bsl", _), &[a, b]) => Op::ShiftLeft { to, a, b, dst },
-            (("erlang", "bsr", _), &[a, b]) => Op::ShiftRight { to, a, b, dst },
-            (("erlang", "element", _), &[a, b]) => Op::Element { to, a, b, dst },
-            _ if is_leaf(entry) => Op::Guard { to, entry, args: Box::new(args), dst },
-            // Only hand-written code can name such a function here.
-            _ => Op::Request {
-                request: Request::RawRaise as u8,
-                args: [atom!("error").term(), atom!("undef").term(), Term::NIL]
-                    .map(|term| self.constant(term))
-                    .into(),
-            },
-        }
-    }
-
     fn comparison(&mut self, comparison: Comparison, left: Source, right: Source, to: Jump) -> Op {
         let (a, b) = (self.source(left), self.source(right));
         match (comparison, self.immediate(right)) {
@@ -304,6 +224,16 @@ impl<'h> Translator<'_, 'h> {
         }
         words.sort_by_key(|case| case.0);
         Op::SelectWord { to, src, cases: words }
+    }
+
+    /// If the map and the keys are constants, the keys are added now, which saves sorting them and
+    /// making a tuple of them each time.
+    fn map_to_extend(&mut self, src: Source, pairs: &[(Source, Source)]) -> Operand {
+        let keys = pairs.iter().map(|&(key, _)| Some([self.term(key)?, Term::NIL]));
+        match self.term(src).and_then(Term::as_map).zip(keys.collect::<Option<Vec<_>>>()) {
+            Some((map, keys)) => self.constant(map.put_all(self.heap, &keys).term()),
+            None => self.source(src),
+        }
     }
 
     /// Returns the last instruction, having emitted any that come before it.
@@ -416,25 +346,20 @@ impl<'h> Translator<'_, 'h> {
                 }
             }
             Beam::PutMap { exact, src, ref pairs, dst, fail, .. } => {
-                let pairs =
-                    pairs.iter().map(|&(key, value)| [self.source(key), self.source(value)]);
-                let pairs = Box::new(pairs.collect());
-                Op::PutMap {
-                    exact,
-                    to: failure(fail),
-                    src: self.source(src),
-                    dst: register(dst),
-                    pairs,
-                }
+                let src = if exact { self.source(src) } else { self.map_to_extend(src, pairs) };
+                let field = |&(key, value): &_| MapField::new(self.source(key), self.source(value));
+                let fields = Box::new(pairs.iter().map(field).collect());
+                Op::PutMap { exact, to: failure(fail), src, dst: register(dst), fields }
             }
             Beam::HasMapFields { src, ref keys, fail } => {
-                let pairs = keys.iter().map(|&key| [self.source(key), SCRATCH]).collect();
-                Op::GetMapElements { to: jump(fail), src: self.source(src), pairs }
+                let fields =
+                    keys.iter().map(|&key| MapField::new(self.source(key), SCRATCH)).collect();
+                Op::GetMapElements { to: jump(fail), src: self.source(src), fields }
             }
             Beam::GetMapElements { src, ref pairs, fail } => {
-                let pairs =
-                    pairs.iter().map(|&(key, dst)| [self.source(key), register(dst)]).collect();
-                Op::GetMapElements { to: jump(fail), src: self.source(src), pairs }
+                let field = |&(key, dst): &_| MapField::new(self.source(key), register(dst));
+                let fields = pairs.iter().map(field).collect();
+                Op::GetMapElements { to: jump(fail), src: self.source(src), fields }
             }
             Beam::FloatLoad { src, dst } | Beam::FloatConvert { src, dst } => {
                 Op::FloatLoad { src: self.source(src), dst: dst.0 }

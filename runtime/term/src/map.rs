@@ -137,6 +137,17 @@ impl<'h> Map<'h> {
         }
     }
 
+    /// A map with the same keys, whose values start as a copy and are then edited, if it is flat.
+    #[inline]
+    pub fn with_flat_values(
+        self,
+        heap: &'h Heap,
+        edit: impl FnOnce(&mut [Term<'h>]),
+    ) -> Option<Map<'h>> {
+        let Shape::Flat(flat) = self.shape() else { return None };
+        Some(flat.with_values(heap, edit))
+    }
+
     #[inline]
     pub fn len(self) -> usize {
         match self.shape() {
