@@ -1,4 +1,6 @@
 //! The static library linked into every executable: `main`, and the wiring between the services.
+// A test harness would bring a second `main`.
+#![cfg(not(test))]
 #![allow(unsafe_code)]
 
 mod allocator;
@@ -18,7 +20,6 @@ unsafe extern "C" {
     static beamc_image: Image;
 }
 
-#[cfg(not(test))]
 #[unsafe(no_mangle)]
 extern "C" fn main(_: c_int, _: *const *const c_char) -> c_int {
     allocator::prepare();
