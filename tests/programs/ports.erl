@@ -113,11 +113,13 @@ back_pressure() ->
                      [{args, ["-c", "until [ -e go ]; do sleep 0.02; done; head -c 1000003 | wc -c"]}]),
     port_command(Port, <<0:8000000>>),
     show(busy, [port_command(Port, "x", [nosuspend]), erlang:port_info(Port, queue_size) > {queue_size, 0}]),
+    erlang:system_monitor(self(), [busy_port]),
     {Sender, Sent} = spawn_monitor(fun() -> port_command(Port, "abc") end),
     Self = self(),
     Messenger = spawn(fun() -> Port ! {Self, {command, ""}} end),
     show(waits, [fun Wait() -> process_info(Pid, status) =:= {status, suspended} orelse Wait() end()
                  || Pid <- [Sender, Messenger]]),
+    show(warning, receive {monitor, Sender, Warning, Port} -> Warning end),
     show(not_sent, erlang:send(Port, {Self, {command, "x"}}, [nosuspend])),
     ok = file:write_file("go", ""),
     show(drained, [collect(Port), receive {'DOWN', Sent, _, _, Reason} -> Reason end]).

@@ -1,7 +1,6 @@
 //! What a kind of port has to do, and what it can ask for.
 
 use std::os::fd::BorrowedFd;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use beamc_sys::errno::{Errno, Result};
@@ -11,7 +10,7 @@ use beamc_vm::Cx;
 
 use crate::port::{self, Core, Phase};
 use crate::queue::ByteQueue;
-use crate::{errno_atom, reactor};
+use crate::{errno_atom, reactor, table};
 
 /// Each method runs with the port locked, on the thread that caused the call.
 pub trait Driver: Send {
@@ -148,7 +147,7 @@ impl Io<'_, '_> {
 
     pub fn count_input(&mut self, bytes: usize) {
         self.core.input += bytes as u64;
-        port::TRAFFIC[0].fetch_add(bytes as u64, Relaxed);
+        table::count_input(self.id(), bytes);
     }
 
     pub fn watch(

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use beamc_term::{Heap, Term};
 
+use crate::spare::{self, Spare};
+
 /// It holds no memory while it is empty, as it is on an idle connection.
 #[derive(Default)]
 pub struct Input {
@@ -19,12 +21,16 @@ impl Input {
     pub fn consume(&mut self, count: usize) {
         self.start += count;
         if self.start >= self.bytes.len() {
-            *self = Input::default();
+            self.start = 0;
+            spare::READ.keep(std::mem::take(&mut self.bytes));
         }
     }
 
     /// `read` appends to the vector.
     pub fn fill<T>(&mut self, read: impl FnOnce(&mut Vec<u8>) -> T) -> T {
+        if self.bytes.is_empty() {
+            self.bytes = spare::READ.take();
+        }
         self.bytes.drain(..std::mem::take(&mut self.start));
         let result = read(&mut self.bytes);
         self.consume(0);

@@ -15,6 +15,7 @@ mod ram_file;
 mod reactor;
 mod reader;
 mod resolver;
+mod spare;
 mod table;
 pub mod tunnel;
 
@@ -23,13 +24,12 @@ use beamc_term::{Atom, atom};
 
 pub use operations::{
     BUILT_IN_DRIVERS, Info, Target, close, command, connect, control, data, info, open, set_data,
-    traffic,
 };
 pub use os_signals::{OnInterrupt, set_signal};
 pub use pipe::{Framing, Program, Settings};
 pub use queue::ByteQueue;
 pub use reactor::send_on_standard_input;
-pub use table::{all, count, limit};
+pub use table::{all, count, limit, traffic};
 
 /// Call this once, before any process runs. It starts no thread.
 pub fn start(on_interrupt: OnInterrupt, port_limit: Option<usize>) -> std::io::Result<()> {

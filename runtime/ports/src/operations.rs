@@ -1,8 +1,6 @@
 //! What processes do to ports: the calls behind the BIFs, and signals.
 
-use std::cell::Cell;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use beamc_sys::descriptor::Foreign;
 use beamc_sys::fs;
@@ -19,6 +17,7 @@ use crate::port::{self, State};
 use crate::queue::ByteQueue;
 use crate::ram_file::RamFile;
 use crate::resolver::{self, Resolver};
+use crate::spare::{self, Spare};
 
 pub const BUILT_IN_DRIVERS: [&str; 3] = ["tcp_inet", "udp_inet", "ram_file_drv"];
 
@@ -79,18 +78,13 @@ pub fn command(cx: &Cx, port: Port, data: ByteQueue, may_wait: bool) -> Option<b
     })
 }
 
-thread_local! {
-    static REPLY: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
-}
-
 pub fn control<'p>(cx: &Cx<'p>, port: Port, operation: u32, data: &[u8]) -> Option<Term<'p>> {
-    let mut reply = REPLY.take();
-    reply.clear();
+    let mut reply = spare::REPLY.take();
     let control = |state: &mut State| {
         state.call(Some(cx), |driver, io| driver.control(io, operation, data, &mut reply))
     };
     let result = port::with(port, Some(cx), control)?.then(|| cx.byte_list(&reply, Term::NIL));
-    REPLY.set(reply);
+    spare::REPLY.keep(reply);
     result
 }
 
@@ -146,11 +140,6 @@ pub fn info(port: Port) -> Option<Info> {
             + core.data.memory_bytes(),
         parallelism: core.parallelism,
     })
-}
-
-/// The bytes that all ports have read, and have been given to write.
-pub fn traffic() -> (u64, u64) {
-    (port::TRAFFIC[0].load(Relaxed), port::TRAFFIC[1].load(Relaxed))
 }
 
 pub struct Signals;

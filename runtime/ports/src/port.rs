@@ -2,21 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use beamc_sys::poll::Readiness;
 use beamc_term::{Atom, OwnedTerm, Pid, Port, atom};
 use beamc_vm::signal::{self, ExitKind};
-use beamc_vm::{Cx, Process, names};
+use beamc_vm::{Cx, Process, names, system_monitor};
 
 use crate::driver::{Channel, Driver, Io};
 use crate::queue::ByteQueue;
 use crate::tunnel::Tunnel;
 use crate::{errno_atom, reactor, table};
-
-/// The bytes that all ports have read, and have been given to write.
-pub static TRAFFIC: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
 
 pub struct State {
     pub core: Core,
@@ -88,6 +84,11 @@ impl Core {
         if let Some(waiter) = waiter.filter(|_| self.is_busy) {
             waiter.suspend();
             self.waiting.push(waiter.pid());
+            if let Some((monitor, _)) = system_monitor::get().filter(|(_, wanted)| wanted.busy_port)
+            {
+                let warning = (atom!("monitor"), waiter.pid(), atom!("busy_port"), self.id);
+                beamc_vm::send_owned(monitor, OwnedTerm::make(warning));
+            }
         }
         self.is_busy
     }
@@ -131,22 +132,22 @@ pub fn open_first() {
 /// Runs `action` on a port that processes can see, and then what has to follow from it.
 #[inline]
 pub fn with<T>(port: Port, cx: Option<&Cx>, action: impl FnOnce(&mut State) -> T) -> Option<T> {
-    let shared = table::get(port)?;
-    let mut state = shared.lock();
-    let result = state.core.is_open().then(|| action(&mut state))?;
-    state.settle(cx);
-    Some(result)
+    table::with(port, |state| {
+        let result = state.core.is_open().then(|| action(state))?;
+        state.settle(cx);
+        Some(result)
+    })?
 }
 
 /// Gives the driver an event, unless the port has closed.
 #[inline]
 pub fn notify(port: Port, event: impl FnOnce(&mut dyn Driver, &mut Io)) {
-    let Some(shared) = table::get(port) else { return };
-    let mut state = shared.lock();
-    if !matches!(state.core.phase, Phase::Closed) {
-        state.call(None, event);
-        state.settle(None);
-    }
+    table::with(port, |state| {
+        if !matches!(state.core.phase, Phase::Closed) {
+            state.call(None, event);
+            state.settle(None);
+        }
+    });
 }
 
 /// Writes out what all ports hold, for as long as that takes. The poller may have stopped.
@@ -186,7 +187,7 @@ impl State {
     #[inline]
     pub fn command(&mut self, cx: Option<&Cx>, from: Pid, data: ByteQueue) {
         self.core.output += data.len() as u64;
-        TRAFFIC[1].fetch_add(data.len() as u64, Relaxed);
+        table::count_output(self.core.id, data.len());
         self.driver.command(&mut Io { core: &mut self.core, cx, caller: from }, data);
     }
 

@@ -1,5 +1,6 @@
 //! All ports, by number.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};
 use std::sync::Arc;
@@ -14,7 +15,11 @@ pub type Shared = Arc<Mutex<State>>;
 
 /// On a cache line of its own, so that schedulers that serve different ports do not meet.
 #[repr(align(64))]
-struct Shard(RwLock<HashMap<u64, Shared, BuildHasherDefault<Scatter>>>);
+struct Shard {
+    ports: RwLock<HashMap<u64, Shared, BuildHasherDefault<Scatter>>>,
+    input: AtomicU64,
+    output: AtomicU64,
+}
 
 #[derive(Default)]
 struct Scatter(u64);
@@ -35,11 +40,21 @@ impl Hasher for Scatter {
 
 const SHARDS: usize = 64;
 
-static TABLE: [Shard; SHARDS] =
-    [const { Shard(RwLock::new(HashMap::with_hasher(BuildHasherDefault::new()))) }; SHARDS];
+static TABLE: [Shard; SHARDS] = [const {
+    Shard {
+        ports: RwLock::new(HashMap::with_hasher(BuildHasherDefault::new())),
+        input: AtomicU64::new(0),
+        output: AtomicU64::new(0),
+    }
+}; SHARDS];
 static NEXT: AtomicU64 = AtomicU64::new(0);
 static COUNT: AtomicUsize = AtomicUsize::new(0);
 static LIMIT: AtomicUsize = AtomicUsize::new(1 << 20);
+
+thread_local! {
+    /// One `gen_tcp:send/2` uses its port four times in a row.
+    static LATEST: Cell<Option<(Port, Shared)>> = const { Cell::new(None) };
+}
 
 fn shard(port: Port) -> &'static Shard {
     &TABLE[port.number() as usize % SHARDS]
@@ -50,24 +65,48 @@ pub fn insert(create: impl FnOnce(Port) -> State) -> Option<Shared> {
     COUNT.fetch_update(Relaxed, Relaxed, |count| (count < limit()).then_some(count + 1)).ok()?;
     let port = Port::new(NEXT.fetch_add(1, Relaxed));
     let shared = Arc::new(Mutex::new(create(port)));
-    shard(port).0.write().insert(port.number(), shared.clone());
+    shard(port).ports.write().insert(port.number(), shared.clone());
     Some(shared)
 }
 
+/// Lends the port, locked. It may have closed.
 #[inline]
-pub fn get(port: Port) -> Option<Shared> {
-    shard(port).0.read().get(&port.number()).cloned()
+pub fn with<T>(port: Port, action: impl FnOnce(&mut State) -> T) -> Option<T> {
+    let shared = match LATEST.take() {
+        Some((latest, shared)) if latest == port => shared,
+        _ => shard(port).ports.read().get(&port.number())?.clone(),
+    };
+    let result = action(&mut shared.lock());
+    LATEST.set(Some((port, shared)));
+    Some(result)
+}
+
+#[inline]
+pub fn count_input(port: Port, bytes: usize) {
+    shard(port).input.fetch_add(bytes as u64, Relaxed);
+}
+
+#[inline]
+pub fn count_output(port: Port, bytes: usize) {
+    shard(port).output.fetch_add(bytes as u64, Relaxed);
+}
+
+/// The bytes that all ports have read, and have been given to write.
+pub fn traffic() -> (u64, u64) {
+    TABLE.iter().fold((0, 0), |(input, output), shard| {
+        (input + shard.input.load(Relaxed), output + shard.output.load(Relaxed))
+    })
 }
 
 pub fn remove(port: Port) {
-    shard(port).0.write().remove(&port.number());
+    shard(port).ports.write().remove(&port.number());
     COUNT.fetch_sub(1, Relaxed);
 }
 
 /// In the order they were opened. Among them are those that have exited and still have output.
 pub fn all() -> Vec<Port> {
     let mut ports = Vec::new();
-    TABLE.iter().for_each(|shard| ports.extend(shard.0.read().keys().copied().map(Port::new)));
+    TABLE.iter().for_each(|shard| ports.extend(shard.ports.read().keys().copied().map(Port::new)));
     ports.sort_unstable();
     ports
 }
