@@ -1,18 +1,21 @@
 //! An executable and its surroundings: embedded files, the locale, and output at exit.
 
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use anyhow::Result;
-use beamc_tests::run;
+use beamc_tests::{beamc_build_node, build, run};
 use libtest_mimic::Trial;
 
 use crate::chroot::Chroot;
-use crate::{LIMIT, expect_agreement, expect_output, node, trial};
+use crate::{LIMIT, artifact, expect_agreement, expect_output, node, trial};
 
 pub fn trials() -> Vec<Trial> {
     vec![
         trial("system::embedded_files_are_read_only", embedded_files_are_read_only),
         trial("system::scratch_files_live_in_memory", scratch_files_live_in_memory),
+        trial("system::embedded_programs_run", embedded_programs_run),
         trial("system::own_names_resolve_without_files", own_names_resolve_without_files),
         trial("system::file_names_follow_the_locale", file_names_follow_the_locale),
         trial("system::standard_streams_agree", standard_streams_agree),
@@ -65,6 +68,30 @@ fn scratch_files_live_in_memory() -> Result<()> {
         ok = file:del_dir_r("c"),
         {error, enoent} = file:list_dir("c")"#,
     )
+}
+
+fn embedded_programs_run() -> Result<()> {
+    let scratch = tempfile::tempdir()?;
+    let (application, executable) = (scratch.path().join("kit"), artifact("kit"));
+    let place = |name: &str, mode, bytes: &[u8]| {
+        let path = application.join(name);
+        fs::create_dir_all(path.with_file_name(""))?;
+        fs::write(&path, bytes)?;
+        fs::set_permissions(&path, fs::Permissions::from_mode(mode))
+    };
+    place("ebin/kit.app", 0o644, br#"{application, kit, [{vsn, "1"}, {modules, []}]}."#)?;
+    place("priv/echo", 0o755, &fs::read("/bin/echo")?)?;
+    place("priv/script", 0o755, b"#!/bin/sh\necho script \"$1\"\n")?;
+    place("priv/data", 0o644, b"")?;
+    build(beamc_build_node(&executable, &[])?.arg(&application))?;
+    let script = r#"
+        [try open_port({spawn_executable, filename:join(code:priv_dir(kit), Name)}, [{args, ["ran"]}]) of
+             Port -> receive {Port, {data, Text}} -> io:put_chars(Text) end
+         catch error:Reason -> io:format("~w~n", [Reason])
+         end || Name <- ["echo", "script", "data", "none"]],
+        halt()."#;
+    let expected = "ran\nscript ran\neacces\nenoent\n";
+    expect_output(Command::new(executable).args(["-noshell", "-eval", script]), expected)
 }
 
 fn own_names_resolve_without_files() -> Result<()> {

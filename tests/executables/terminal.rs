@@ -7,6 +7,7 @@ use std::process::{Child, Command};
 use std::sync::mpsc::{Receiver, channel};
 
 use anyhow::{Context, Result, ensure};
+use beamc_tests::build;
 use libtest_mimic::Trial;
 use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{self, LocalModes, Winsize};
@@ -21,6 +22,7 @@ pub fn trials() -> Vec<Trial> {
         on_both("terminal::ctrl_c_offers_to_abort", &[], ctrl_c_offers_to_abort),
         on_both("terminal::ctrl_c_can_go_to_the_shell", &["+Bc"], ctrl_c_can_go_to_the_shell),
         trial("terminal::compiles_a_module", compiles_a_module),
+        trial("terminal::iex", iex),
     ]
 }
 
@@ -82,6 +84,20 @@ fn compiles_a_module() -> Result<()> {
     })
 }
 
+fn iex() -> Result<()> {
+    let directory = tempfile::tempdir()?;
+    let script = "mix new fresh && cd fresh && MIX_ENV=prod mix release && beamc build";
+    build(Command::new("sh").args(["-c", script]).current_dir(&directory))?;
+    Session::run(&directory.path().join("fresh/fresh"), &["start_iex"], |session| {
+        session.exchange("Enum.su\t", "m")?;
+        session.exchange("(1..100)\r", "5050")?;
+        session.exchange("\x1b[A", "Enum.sum(1..100)")?;
+        session.exchange(" * 2\r", "10100")?;
+        session.exchange("\x03", "BREAK: (a)bort")?;
+        session.exchange("a\n", "")
+    })
+}
+
 struct Session {
     keyboard: File,
     screen: Receiver<Vec<u8>>,
@@ -108,7 +124,7 @@ impl Session {
             .args(["--ctty".as_ref(), program])
             .args(flags)
             .current_dir(&home)
-            .envs([("TERM", "xterm"), ("LC_ALL", "C.UTF-8")])
+            .envs([("TERM", "xterm"), ("LC_ALL", "C.UTF-8"), ("RELEASE_DISTRIBUTION", "none")])
             .env("HOME", home.path())
             .stdin(terminal.try_clone()?)
             .stdout(terminal.try_clone()?)
@@ -122,7 +138,7 @@ impl Session {
             {}
         });
         let mut session = Session { keyboard, screen, unread: Vec::new(), shell };
-        session.exchange("", "1> ")?;
+        session.exchange("", "> ")?;
         script(&mut session)?;
         let status =
             session.eventually("the shell to end", |session| Ok(session.shell.try_wait()?))?;

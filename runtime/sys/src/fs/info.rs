@@ -2,12 +2,16 @@
 
 use std::os::fd::BorrowedFd;
 use std::path::Path;
+use std::sync::LazyLock;
 use std::time::UNIX_EPOCH;
 
 use rustix::fs::{self as os, Access, Stat};
 use rustix::process::{getegid, geteuid};
 
 use crate::errno::Result;
+
+/// The effective user and group.
+static IDENTITY: LazyLock<(u32, u32)> = LazyLock::new(|| (geteuid().as_raw(), getegid().as_raw()));
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FileType {
@@ -59,9 +63,9 @@ impl Info {
 
     pub(super) fn of_descriptor(descriptor: BorrowedFd) -> Result<Info> {
         let stat = os::fstat(descriptor)?;
-        let permissions = if stat.st_uid == geteuid().as_raw() {
+        let permissions = if stat.st_uid == IDENTITY.0 {
             stat.st_mode >> 6
-        } else if stat.st_gid == getegid().as_raw() {
+        } else if stat.st_gid == IDENTITY.1 {
             stat.st_mode >> 3
         } else {
             stat.st_mode
@@ -104,8 +108,8 @@ impl Info {
             device: 0,
             special_device: 0,
             inode: 0,
-            user: geteuid().as_raw(),
-            group: getegid().as_raw(),
+            user: IDENTITY.0,
+            group: IDENTITY.1,
         }
     }
 }
