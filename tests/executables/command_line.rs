@@ -19,6 +19,12 @@ main(["crash"]) -> error(asked);
 main(["line"]) -> io:format("~p~n", [io:get_line("")]);
 main(["flood"]) -> io:put_chars("y\n"), main(["flood"]);
 main(["call", Module]) -> (list_to_atom(Module)):module_info();
+main(["peer"]) ->
+    {ok, Peer, _} = peer:start(#{connection => standard_io}),
+    io:format("~p~n", [peer:call(Peer, lists, seq, [1, 3])]),
+    peer:stop(Peer);
+main(["heart"]) -> ok = heart:set_cmd("echo revived >&2"), halt(3);
+main(["shell"]) -> io:put_chars(os:cmd("echo " ++ code:lib_dir()));
 main(Arguments) ->
     io:format("~p~n", [{Arguments, erlang:system_info(process_limit), init:get_argument(greeting)}]).
 "#;
@@ -26,6 +32,7 @@ main(Arguments) ->
 pub fn trials() -> Vec<Trial> {
     vec![
         trial("command_line::behaves_as_an_escript", behaves_as_an_escript),
+        trial("command_line::runs_itself_again", runs_itself_again),
         trial("command_line::works_after_strip", works_after_strip),
         trial("command_line::builds_are_reproducible", builds_are_reproducible),
         trial("command_line::bad_input_is_explained", bad_input_is_explained),
@@ -65,7 +72,15 @@ fn behaves_as_an_escript() -> Result<()> {
         let stock = shell(&["escript".as_ref(), &script()?.with_extension("escript")])?;
         expect_agreement(&stock, &shell(&[script()?])?).map_err(|error| error.context(line))?;
     }
+    expect_output(Command::new(script()?).arg("shell"), "/$beamc/lib\n")?;
     expect_failure(Command::new(script()?).args(["call", "ssl"]), "--app ssl")
+}
+
+fn runs_itself_again() -> Result<()> {
+    expect_output(Command::new(script()?).arg("peer"), "[1,2,3]\n")?;
+    // The pipe stays open until heart has run its command.
+    let revive = r#"ERL_FLAGS=-heart "$0" heart 2>&1 | tail -n 1"#;
+    expect_output(Command::new("sh").args(["-c", revive]).arg(script()?), "revived\n")
 }
 
 fn works_after_strip() -> Result<()> {

@@ -106,6 +106,12 @@ pub fn trials() -> Vec<Trial> {
         trial("releases::exit_statuses", exit_statuses),
         trial("releases::new_mix_project", new_mix_project),
         trial("releases::env_sh_that_needs_a_shell", env_sh_that_needs_a_shell),
+        trial(
+            "releases::stock_script_and_executable_reach_each_other",
+            stock_script_and_executable_reach_each_other,
+        ),
+        trial("releases::stops_in_order_as_pid_1", stops_in_order_as_pid_1),
+        trial("releases::tarball_without_erts", tarball_without_erts),
         trial("releases::relx_commands", relx_commands),
         trial("releases::inspect", inspect),
     ];
@@ -256,6 +262,60 @@ fn env_sh_that_needs_a_shell() -> Result<()> {
         "it's shop\n",
     )?;
     expect_failure(&mut Chroot::with(&executable)?.command(), "needs /bin/sh")
+}
+
+fn stock_script_and_executable_reach_each_other() -> Result<()> {
+    let ours = SHOP.executable()?;
+    let stock = &ours.with_file_name(SHOP.input).join("bin/shop");
+    let command = |program: &Path, node: &str| {
+        let mut command = Command::new(program);
+        command.envs([
+            ("SHOP_STAY", "1"),
+            ("RELEASE_DISTRIBUTION", "sname"),
+            ("RELEASE_COOKIE", "secret"),
+        ]);
+        command.env("ERL_EPMD_PORT", "14004").env("RELEASE_NODE", format!("{node}@localhost"));
+        command
+    };
+    let ask = ["rpc", "IO.puts(node())"];
+    // Ours starts first and stops last, so that it is the epmd and none is left running.
+    let our_node = Running::start(&mut command(ours, "ours"))?;
+    eventually(|| Ok(std::net::TcpStream::connect("127.0.0.1:14004").map(drop)?))?;
+    let stock_node = Running::start(command(stock, "stock").arg("start"))?;
+    eventually(|| expect_output(command(stock, "ours").args(ask), "ours@localhost\n"))?;
+    eventually(|| expect_output(command(ours, "stock").args(ask), "stock@localhost\n"))?;
+    expect_output(command(ours, "stock").arg("stop"), "")?;
+    stock_node.expect_clean_exit()?;
+    expect_output(command(stock, "ours").arg("stop"), "")?;
+    our_node.expect_clean_exit()
+}
+
+/// The kernel drops a signal to process 1 unless it has a handler.
+fn stops_in_order_as_pid_1() -> Result<()> {
+    let terminate = r#"-eval '"1" = os:getpid(), os:cmd("kill -TERM 1")'"#;
+    let mut command = Command::new("unshare");
+    command.args(["--map-root-user", "--pid", "--kill-child"]).arg(SHOP.executable()?);
+    expect_line(command.env("SHOP_STAY", "1").env("ERL_ZFLAGS", terminate), "stopped cleanly")
+}
+
+/// OTP's applications then come from the installation. Its env.sh was saved on Windows.
+fn tarball_without_erts() -> Result<()> {
+    let directory = empty_directory("tarball")?;
+    let script = r#"cp -r "$0" shop && cd shop && rm -r erts-* lib/kernel-* lib/stdlib-* lib/sasl-* &&
+        sed -i 's/$/\r/' releases/*/env.sh && tar -czf ../shop.tar.gz . && cd .. &&
+        beamc build shop.tar.gz --embed-cookie -o executable"#;
+    let original = SHOP.executable()?.with_file_name(SHOP.input);
+    build(Command::new("sh").args(["-c", script]).arg(&original).current_dir(&directory))?;
+    let command = || Command::new(directory.join("executable"));
+    expect_output(
+        &mut command(),
+        &fs::read_to_string(in_repository("examples/mix_release/expected.txt"))?,
+    )?;
+    let cookie = fs::read_to_string(original.join("releases/COOKIE"))?;
+    expect_line(
+        command().args(["eval", "IO.puts(System.get_env(\"RELEASE_COOKIE\"))"]),
+        cookie.trim(),
+    )
 }
 
 fn relx_commands() -> Result<()> {

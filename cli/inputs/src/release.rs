@@ -106,9 +106,10 @@ pub fn add(draft: &mut Draft, root: &Path, embed_cookie: bool) -> Result<(String
     if directory.join("relup").exists() {
         draft.notes.push("the relup is left out; to change version, replace the executable".into());
     }
+    check_config(draft, &embedded.join("sys.config"));
     let release = Release { name: name.clone(), version };
     let program = if directory.join("env.sh").is_file() {
-        check_env_sh(draft, &directory.join("env.sh"))?;
+        check_env_sh(draft, &embedded.join("env.sh"))?;
         if !embed_cookie && root.join("releases/COOKIE").exists() {
             draft.notes.push(
                 "releases/COOKIE is left out. Set RELEASE_COOKIE where the node runs to use rpc, \
@@ -176,28 +177,38 @@ fn identity(files: &[PathBuf]) -> Result<(String, String)> {
     })
 }
 
-fn check_env_sh(draft: &mut Draft, path: &Path) -> Result<()> {
-    let text = tree::read(path)?;
-    let name = path.display();
-    if text.contains(&0) || text.starts_with("\u{feff}".as_bytes()) {
+fn check_env_sh(draft: &mut Draft, embedded: &Path) -> Result<()> {
+    let script = draft.tree.0.get_mut(embedded).context("env.sh is missing")?;
+    let name = script.origin.display();
+    if script.bytes.contains(&0) || script.bytes.starts_with("\u{feff}".as_bytes()) {
         bail!("{name} is not plain text to a shell; save it as UTF-8 without a byte order mark");
     }
-    if let Some(line) = text
-        .split(|&byte| byte == b'\n')
-        .position(|line| line.contains(&b'\r') && !line.starts_with(b"#"))
-    {
-        bail!(
-            "{name}:{} has a carriage return, which a shell takes as text; save it with Unix line endings",
-            line + 1
-        );
+    // A shell would take a carriage return as part of a value.
+    if script.bytes.contains(&b'\r') {
+        let lines = script.bytes.split(|&byte| byte == b'\n');
+        let lines = lines
+            .flat_map(|line| line.strip_suffix(b"\r").unwrap_or(line).split(|&byte| byte == b'\r'));
+        script.bytes = lines.collect::<Vec<_>>().join(&b'\n');
+        draft.notes.push(format!("{name} is embedded with Unix line endings"));
     }
-    if let Err(line) = env_sh::Script::parse(&text) {
+    if let Err(line) = env_sh::Script::parse(&script.bytes) {
         draft.notes.push(format!(
             "{name}:{line} is more than an assignment, so the executable needs /bin/sh to start. \
              The shell cannot see files under $RELEASE_ROOT"
         ));
     }
     Ok(())
+}
+
+/// Only a note, since the file may be a template or be replaced at run time.
+fn check_config(draft: &mut Draft, embedded: &Path) {
+    if let Some(config) = draft.tree.0.get(embedded)
+        && let Err(error) = terms::outline(&config.bytes)
+    {
+        draft
+            .notes
+            .push(format!("the release may not start with {}: {error}", config.origin.display()));
+    }
 }
 
 /// relx writes its hooks into the start script as lines such as `PRE_START_HOOKS="..."`.

@@ -1,4 +1,4 @@
-//! Reads the outline of an .app or .rel file without starting a VM.
+//! Reads the outline of an .app, .rel or sys.config file without starting a VM.
 //!
 //! Atoms, strings, lists and tuples are decoded. Any other term becomes [`OTHER`]: it is checked
 //! only for balance, and is read in earnest by OTP, from the same text, at run time.

@@ -65,7 +65,7 @@ fn sources_of_flags_keep_their_order_and_pool_their_extra_arguments() {
     let variables =
         [("ERL_AFLAGS", "-a 'x y' -extra first"), ("ERL_FLAGS", "-f +S 3:2"), ("ERL_ZFLAGS", "-z")];
     let arguments = ["-args_file", "/$beamc/releases/1/args", "-noinput", "-extra", "+P", ""];
-    let files = [("args", "\u{feff}+P1500 # comment\r\n-env A \"b c\"\r\n+sbwt none +MBas aobf")];
+    let files = [("args", "\u{feff}+P1500 # comment\r-env A \"b c\"\r\n+sbwt none +MBas aobf")];
     let start = start(plan_of(Program::Erl, &arguments, &variables, &files));
     assert_eq!(start.line(), "-a|x y|--|--|-noshell|-noinput|--|-f|--|-z|--|-extra|first|+P|");
     assert_eq!(start.boot.emulator.process_limit, Some(2048));

@@ -12,7 +12,7 @@ pub fn split(text: &[u8], comments: bool) -> Vec<OsString> {
         match byte {
             b'#' if comments => {
                 words.extend(word.take());
-                bytes.find(|&byte| byte == b'\n');
+                bytes.find(|&byte| byte == b'\n' || byte == b'\r');
             }
             b' ' | b'\t'..=b'\r' | 0 => words.extend(word.take()),
             b'"' | b'\'' => {
