@@ -40,8 +40,9 @@ pub const FLAG_SIGNED: u64 = 2;
 pub enum SegmentKind {
     Integer,
     Float,
-    /// The size is the atom `all` for the whole of it.
+    /// The first bits of a bitstring.
     Binary,
+    WholeBinary,
     Utf8,
     Utf16,
     Utf32,
@@ -65,20 +66,21 @@ pub struct Segment {
 impl Segment {
     pub const fn pack(self) -> i64 {
         self.kind as i64
-            | (self.little as i64) << 3
-            | (self.unit as i64) << 4
-            | (self.number as i64) << 20
+            | (self.little as i64) << 4
+            | (self.unit as i64) << 5
+            | (self.number as i64) << 21
     }
 
     #[inline]
     pub const fn unpack(packed: i64) -> Segment {
         use SegmentKind::*;
-        let kinds = [Integer, Float, Binary, Utf8, Utf16, Utf32, Append, PrivateAppend];
+        let kinds =
+            [Integer, Float, Binary, WholeBinary, Utf8, Utf16, Utf32, Append, PrivateAppend];
         Segment {
-            kind: kinds[packed as usize & 7],
-            little: packed & 8 != 0,
-            unit: (packed >> 4) as u16,
-            number: (packed >> 20) as u32,
+            kind: kinds[packed as usize & 15],
+            little: packed & 16 != 0,
+            unit: (packed >> 5) as u16,
+            number: (packed >> 21) as u32,
         }
     }
 }

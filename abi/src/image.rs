@@ -110,7 +110,7 @@ pub struct CompiledModule {
     pub md5: [u8; 16],
     /// All its machine code. The offsets below count from the start.
     pub code: Array<u8>,
-    /// Without BIFs. An exported NIF is here: its compiled function calls the native.
+    /// Without BIFs. An exported NIF is here: its compiled function runs the entry's `native`.
     pub exports: Array<Binding>,
     pub funs: Array<Binding>,
     /// The code of the `on_load` function, or 0.

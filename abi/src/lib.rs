@@ -17,4 +17,4 @@ pub use target::Target;
 
 /// Raise this when the layout or hashing of terms changes outside this crate (the order of map
 /// keys, the shape of large maps): compiled modules hold literals laid out by the old rules.
-pub const LITERAL_LAYOUT_VERSION: u32 = 1;
+pub const LITERAL_LAYOUT_VERSION: u32 = 2;

@@ -33,20 +33,24 @@ pub const PORT_TAG: u64 = 0x27;
 /// Not a term: "no value", "failed", or the head of a list cell that has moved.
 pub const NONE: u64 = 0x37;
 
+#[inline]
 pub const fn small(value: i64) -> u64 {
     (value << SMALL_SHIFT) as u64
 }
 
+#[inline]
 pub const fn fits_small(value: i64) -> bool {
     SMALL_MIN <= value && value <= SMALL_MAX
 }
 
+#[inline]
 pub const fn atom(number: u32) -> u64 {
     (number as u64) << ATOM_SHIFT | ATOM_TAG
 }
 
 /// A header holds the kind in bits 0..8, the number of body words in bits 8..32, and whatever the
 /// kind wants in bits 32..64.
+#[inline]
 pub const fn header(kind: u8, words: usize, extra: u32) -> u64 {
     (extra as u64) << EXTRA_SHIFT | (words as u64) << WORDS_SHIFT | kind as u64
 }
@@ -102,10 +106,12 @@ pub mod kind {
         pub const REFERENCES: Family = Family { mask: 0xCF, value: REFERENCE };
         pub const BITSTRINGS: Family = Family { mask: 0xEF, value: HEAP_BITS };
 
+        #[inline]
         pub const fn only(kind: u8) -> Family {
             Family { mask: 0xFF, value: kind }
         }
 
+        #[inline]
         pub const fn contains(self, kind: u8) -> bool {
             kind & self.mask == self.value
         }

@@ -91,9 +91,23 @@ pub(crate) fn read(
             other => {
                 opcode::arity(other)?;
                 let instruction = decoder.operands.instruction(other).map_err(&malformed)?;
+                let write_back = private_append_write_back(&instruction);
                 decoder.code.push(instruction);
+                decoder.code.extend(write_back);
             }
         }
+    }
+}
+
+/// BEAM changes the base of a private append even when it has to grow, and the Erlang compiler may
+/// go on using the base's register. Here growing makes a new term, so that register gets it too.
+fn private_append_write_back(instruction: &Instruction) -> Option<Instruction> {
+    let Instruction::BsCreateBin { segments, dst, .. } = instruction else { return None };
+    match *segments.first()? {
+        Segment::Append { private: true, value: Source::Register(base, _), .. } if base != *dst => {
+            Some(Instruction::Move { src: Source::Register(*dst, None), dst: base })
+        }
+        _ => None,
     }
 }
 

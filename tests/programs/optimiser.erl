@@ -112,6 +112,7 @@ rotate(0, A, B, C, D, E, F, G, H, I, J) -> [A, B, C, D, E, F, G, H, I, J];
 rotate(N, A, B, C, D, E, F, G, H, I, J) -> rotate(N - 1, B, C, D, E, F, G, H, I, J, hide(A)).
 
 records_and_maps() ->
+    show(aliased, set_twice(erlang:make_tuple(hide(3), x))),
     show(record, count(hide(5000), #wide{})),
     Shapes = hide([#{b => 1}, #{a => 0, b => 2}, #{1 => x, a => 0, b => 3, c => 0},
                    maps:from_keys([b | lists:seq(1, 40)], 4), #{}]),
@@ -119,6 +120,10 @@ records_and_maps() ->
     show(maps, [erlang:phash2({maps:find(b, M), Update(M), M#{a => new, b => new}})
                 || M <- Shapes ++ Shapes]),
     show(made, lists:sort(maps:to_list(#{z => hide(1), 3 => x, <<"k">> => hide(2), a => y}))).
+
+set_twice(Tuple) ->
+    Shared = setelement(2, setelement(3, Tuple, a), b),
+    {setelement(1, Shared, c), setelement(1, Shared, d)}.
 
 count(0, Record) -> Record;
 count(N, #wide{c = C} = Record) -> count(N - 1, Record#wide{c = C + 1, j = [N]}).
@@ -134,6 +139,9 @@ bits() ->
     show(bits, [Read(Skip) || Skip <- hide([0, 3, 8])]),
     Base = lists:foldl(fun(C, Acc) -> <<Acc/binary, C/utf8>> end, <<>>, hide("aé€😀" ++ lists:seq($a, $z))),
     show(shared, {<<Base/binary, 1>>, <<Base/binary, 2:16>>, Base, [C || <<C/utf8>> <= Base]}),
+    Iterator = maps:iterator(maps:from_keys(lists:seq(1, 50), 1), ordered),
+    show(zipped, erlang:phash2(<< <<(A + B + C + D):64>> || A := B <- Iterator && C := D <- Iterator >>)),
+    trace(fun() -> <<Base:(hide(all))/binary>> end),
     trace(fun() -> <<(hide(x)):8, 1>> end).
 
 handlers() ->

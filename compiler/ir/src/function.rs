@@ -295,7 +295,7 @@ impl Op {
     pub fn has_effect(&self) -> bool {
         use InstructionNative::*;
         match self {
-            Op::SetCursor => true,
+            Op::SetCursor | Op::SetElement(_) => true,
             Op::Runtime(native) => !matches!(
                 native,
                 MapAssociate | BitsInteger | BitsWritable | BuildStacktrace | CaughtValue

@@ -159,7 +159,10 @@ fn a_private_function_returns_its_tuple_in_registers() {
     let source = "f(L) -> split(L).
                   split([A, B | T]) -> {As, Bs} = split(T), {[A | As], [B | Bs]};
                   split(L) -> {L, []}.";
-    check(source, "m:split/1", expect![[r#"
+    check(
+        source,
+        "m:split/1",
+        expect![[r#"
         fn m:split/1
         b0(%0):
           if cons %0 -> b1, b4
@@ -177,5 +180,6 @@ fn a_private_function_returns_its_tuple_in_registers() {
           return %7, %8
         b4():
           return %0, []
-    "#]]);
+    "#]],
+    );
 }

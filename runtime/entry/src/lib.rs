@@ -14,7 +14,10 @@ use beamc_term::AtomTable;
 use beamc_vm::code::image::{self, elements};
 
 // Their natives are reached through symbols alone.
-use {beamc_bifs_code as _, beamc_bifs_codecs as _, beamc_bifs_dist as _, beamc_bifs_io as _, beamc_bifs_tables as _};
+use {
+    beamc_bifs_code as _, beamc_bifs_codecs as _, beamc_bifs_dist as _, beamc_bifs_io as _,
+    beamc_bifs_tables as _,
+};
 
 unsafe extern "C" {
     static beamc_image: Image;

@@ -108,7 +108,7 @@ impl Translator<'_, '_> {
         match part {
             beam::Segment::String(text) => {
                 let segment =
-                    Segment { kind: SegmentKind::Binary, little: false, unit: 8, number: 0 };
+                    Segment { kind: SegmentKind::WholeBinary, little: false, unit: 8, number: 0 };
                 (segment, self.string(text, text.len * 8), all)
             }
             beam::Segment::Append { value, unit, private, number } => {
@@ -122,7 +122,7 @@ impl Translator<'_, '_> {
                     }
                     Field::Float { size, unit } => (SegmentKind::Float, self.source(size), unit),
                     Field::Binary { size, unit } => (SegmentKind::Binary, self.source(size), unit),
-                    Field::All { unit } => (SegmentKind::Binary, all, unit),
+                    Field::All { unit } => (SegmentKind::WholeBinary, all, unit),
                     Field::Utf8 => (SegmentKind::Utf8, no_size, 0),
                     Field::Utf16 => (SegmentKind::Utf16, no_size, 0),
                     Field::Utf32 => (SegmentKind::Utf32, no_size, 0),

@@ -16,6 +16,9 @@ use crate::{Heap, LiteralArea, word};
 pub(crate) const FIRST_BUDGET: usize = 512;
 /// The budget doubles up to this, which still fits the second-level cache.
 const BUSY_BUDGET: usize = 32 << 10;
+/// Up to here, which a third-level cache holds, the budget is half of the old generation. A steady
+/// size lets the allocator reuse blocks rather than clear new pages.
+const CACHED_BUDGET: usize = 512 << 10;
 /// Up to here the budget is four times what was traced. Beyond, memory counts for more than time.
 const GENEROUS_BUDGET: usize = 4 << 20;
 /// A waiting process may keep a young generation of this size.
@@ -206,7 +209,8 @@ impl Heap {
 
     /// Makes the budgets large enough that tracing so much each time is a small part of the work.
     fn allow_for(&mut self, traced: usize) {
-        self.budget = self.budget.max((4 * traced).min(GENEROUS_BUDGET)).max(traced);
+        let for_old = (self.old.words / 2).min(CACHED_BUDGET);
+        self.budget = self.budget.max((4 * traced).min(GENEROUS_BUDGET)).max(traced).max(for_old);
         self.buffer_budget = self.buffer_budget.max(4 * traced * word::BYTES as usize);
     }
 

@@ -20,8 +20,46 @@ fn may_be_equal(a: Term<'_>, b: Term<'_>) -> bool {
     !a.is_immediate() && (a.raw() ^ b.raw()) & PRIMARY_MASK == 0
 }
 
+/// How deep a comparison may recurse before it needs a stack of its own.
+const SHALLOW: u32 = 24;
+
 /// Takes two list cells or two boxed terms.
-fn equal_objects<'h>(mut a: Term<'h>, mut b: Term<'h>) -> bool {
+#[inline]
+fn equal_objects(a: Term<'_>, b: Term<'_>) -> bool {
+    equal_shallow(a, b, SHALLOW)
+}
+
+fn equal_shallow<'h>(mut a: Term<'h>, mut b: Term<'h>, depth: u32) -> bool {
+    loop {
+        let (xs, ys) = match (a.as_cell().zip(b.as_cell()), a.fields().zip(b.fields())) {
+            (Some(cells), _) => cells,
+            (_, Some(((header, _), (other, _)))) if header != other => return false,
+            (_, Some(((header, xs), (_, ys)))) if header as u8 != kind::FUN && depth > 0 => {
+                (xs, ys)
+            }
+            (_, Some(_)) => return equal_deep(a, b),
+            _ => return equal_leaves(a, b),
+        };
+        // The last pair that differs, such as the tail of a list, is compared by the loop.
+        let mut last = None;
+        for (&x, &y) in xs.iter().zip(ys).filter(|(x, y)| x.raw() != y.raw()) {
+            let equal = |(x, y)| match depth {
+                0 => equal_deep(x, y),
+                _ => equal_shallow(x, y, depth - 1),
+            };
+            if !may_be_equal(x, y) || !last.replace((x, y)).is_none_or(equal) {
+                return false;
+            }
+        }
+        match last {
+            Some(pair) => (a, b) = pair,
+            None => return true,
+        }
+    }
+}
+
+#[inline(never)]
+fn equal_deep<'h>(mut a: Term<'h>, mut b: Term<'h>) -> bool {
     let mut pending = SmallVec::<[(Term, Term); 16]>::new();
     loop {
         let mut next = None;
@@ -60,7 +98,7 @@ fn same_code(a: Fun<'_>, b: Fun<'_>) -> bool {
         || crate::compare::fun_identity(a) == crate::compare::fun_identity(b)
 }
 
-#[inline]
+#[inline(never)]
 fn equal_leaves(a: Term<'_>, b: Term<'_>) -> bool {
     if let Some(bits) = a.as_bits() {
         Some(bits) == b.as_bits()

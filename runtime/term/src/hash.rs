@@ -43,6 +43,12 @@ impl Hasher {
         self.0 = product as u64 ^ (product >> 64) as u64;
     }
 
+    #[inline(always)]
+    fn finish(mut self) -> u64 {
+        self.add(0);
+        self.0
+    }
+
     fn add_bits(&mut self, bits: Bits<'_>) {
         self.add((bits.bit_len() as u64) << 8 | u64::from(kind::HEAP_BITS));
         let bytes = bits.bytes();
@@ -67,10 +73,25 @@ impl Hasher {
     }
 }
 
-fn hash_object(mut term: Term<'_>) -> u64 {
+/// The commonest keys, tuples of immediates and binaries, need no stack.
+fn hash_object(term: Term<'_>) -> u64 {
+    let mut hasher = Hasher(0x243f_6a88_85a3_08d3);
+    if let Some(items) =
+        term.as_tuple().filter(|items| items.iter().all(|item| item.is_immediate()))
+    {
+        items.iter().for_each(|item| hasher.add(item.raw()));
+    } else if let Some(bits) = term.as_bits() {
+        hasher.add_bits(bits);
+    } else {
+        return hash_deep(term, hasher);
+    }
+    hasher.finish()
+}
+
+#[inline(never)]
+fn hash_deep(mut term: Term<'_>, mut hasher: Hasher) -> u64 {
     /// Stands for a field that is hashed later. No immediate has this value.
     const POINTER: u64 = 1;
-    let mut hasher = Hasher(0x243f_6a88_85a3_08d3);
     let mut pending = SmallVec::<[Term; 16]>::new();
     loop {
         let fields = if let Some(cell) = term.as_cell() {
@@ -99,7 +120,7 @@ fn hash_object(mut term: Term<'_>) -> u64 {
         }
         match next.or_else(|| pending.pop()) {
             Some(next) => term = next,
-            None => return avalanche(hasher.0),
+            None => return hasher.finish(),
         }
     }
 }

@@ -41,6 +41,14 @@ pub(crate) fn position(keys: &[Term<'_>], key: Term<'_>) -> Option<usize> {
         keys.iter().position(|other| other.raw() == key.raw())
     } else if let Some(bits) = key.as_bits() {
         keys.iter().position(|other| other.as_bits() == Some(bits))
+    } else if let Some(items @ [.., last]) = key.as_tuple()
+        && last.is_immediate()
+    {
+        // Tuples that serve as keys mostly start alike, with a tag.
+        let may_match = |other: &[Term]| {
+            other.len() == items.len() && other[items.len() - 1].raw() == last.raw()
+        };
+        keys.iter().position(|&other| other.as_tuple().is_some_and(may_match) && other == key)
     } else {
         keys.iter().position(|&other| other == key)
     }

@@ -95,7 +95,7 @@ impl<'h> Trie<'h> {
     #[inline]
     fn offset(self, number: u32) -> usize {
         let earlier = ((1 << number) - 1) * LEAF;
-        usize::from(self.is_root) + (self.bitmap & earlier).count_ones() as usize
+        usize::from(self.is_root) + word::count_ones(self.bitmap & earlier)
     }
 
     #[inline(always)]

@@ -100,3 +100,19 @@ pub unsafe fn copy(from: *const u64, to: *mut u64, count: usize) {
         }
     }
 }
+
+/// The baseline x86-64 lacks the instruction, and without it this is half the time of a step down
+/// a large map.
+#[inline(always)]
+pub fn count_ones(bits: u32) -> usize {
+    #[cfg(target_arch = "x86_64")]
+    if std::arch::is_x86_feature_detected!("popcnt") {
+        let count: u32;
+        // SAFETY: the processor has the instruction, which touches only its operands and the flags.
+        unsafe {
+            std::arch::asm!("popcnt {0:e}, {0:e}", inout(reg) bits => count, options(pure, nomem, nostack));
+        }
+        return count as usize;
+    }
+    bits.count_ones() as usize
+}

@@ -258,7 +258,7 @@ impl Lowering<'_> {
         match part {
             beam::Segment::String(text) => {
                 let segment =
-                    Segment { kind: SegmentKind::Binary, little: false, unit: 8, number: 0 };
+                    Segment { kind: SegmentKind::WholeBinary, little: false, unit: 8, number: 0 };
                 (segment, [self.string(text), all])
             }
             beam::Segment::Append { value, unit, private, number } => {
@@ -270,7 +270,7 @@ impl Lowering<'_> {
                     Field::Integer { size, unit } => (SegmentKind::Integer, self.read(size), unit),
                     Field::Float { size, unit } => (SegmentKind::Float, self.read(size), unit),
                     Field::Binary { size, unit } => (SegmentKind::Binary, self.read(size), unit),
-                    Field::All { unit } => (SegmentKind::Binary, all, unit),
+                    Field::All { unit } => (SegmentKind::WholeBinary, all, unit),
                     Field::Utf8 => (SegmentKind::Utf8, no_size, 0),
                     Field::Utf16 => (SegmentKind::Utf16, no_size, 0),
                     Field::Utf32 => (SegmentKind::Utf32, no_size, 0),

@@ -10,7 +10,7 @@ use beamc_beam_file::{
 use super::{Lowering, lambda_of, mfa_of};
 use crate::function::*;
 use crate::linkage::native_kind;
-use crate::module::Mfa;
+use crate::module::{Frame, Mfa};
 use crate::types::{FunTarget, Type};
 
 impl Lowering<'_> {
@@ -40,10 +40,10 @@ impl Lowering<'_> {
                 }
             }
             CallTarget::Fun(fun, known) => {
-                self.push_fun(fun, known, &mut args);
                 // No opcode stands for a tail call of a fun.
                 let rest = &self.code[self.position + 1..];
                 tail |= matches!(rest, [Beam::Deallocate { .. }, Beam::Return, ..]);
+                self.push_fun(fun, known, tail, &mut args);
                 Callee::Fun
             }
             CallTarget::Apply => {
@@ -86,13 +86,16 @@ impl Lowering<'_> {
         true
     }
 
-    fn push_fun(&mut self, fun: Source, known: FunKnowledge, args: &mut Vec<Operand>) {
+    fn push_fun(&mut self, fun: Source, known: FunKnowledge, tail: bool, args: &mut Vec<Operand>) {
         let (fun, arity) = (self.read(fun), args.len() as u8);
         args.push(fun);
         match known {
             FunKnowledge::Nothing => {
                 let bad =
                     self.aside(&[], |this| this.raise(Callee::Suspend(Request::BadCall), args));
+                if !tail {
+                    self.repeat_frame(bad);
+                }
                 self.require(Test::FunOfArity(arity), &[fun], bad);
             }
             FunKnowledge::RightArity => {}
@@ -100,6 +103,15 @@ impl Lowering<'_> {
                 let lambda = lambda_of(self.module, lambda.index(), self.tables);
                 self.op(Op::Assume(Type::fun(FunTarget::Lambda(lambda))), &[fun]);
             }
+        }
+    }
+
+    /// BEAM has pushed the return address by the time it finds that a fun is bad, so the caller
+    /// shows twice.
+    fn repeat_frame(&mut self, raising: BlockId) {
+        if let ExitKind::Call { frame: Some(frame), .. } = &mut self.function[raising].exit.kind {
+            let returned_to = self.tables.frames[frame.index()];
+            *frame = self.tables.frame(Frame { point: 0, caller: Some(*frame), ..returned_to });
         }
     }
 

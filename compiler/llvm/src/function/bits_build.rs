@@ -84,11 +84,9 @@ impl<'c> Emitter<'c, '_, '_> {
                 (SegmentKind::Utf8, _, None) => {
                     pieces.push(Piece { bits: 8, source: Source::Ascii(value) })
                 }
-                (
-                    SegmentKind::Binary,
-                    Operand::Atom(size),
-                    Some(Literal::Bits { bytes, bit_len }),
-                ) if self.tables.text(size) == "all" && segment.unit == 8 && bit_len % 8 == 0 => {
+                (SegmentKind::WholeBinary, _, Some(Literal::Bits { bytes, bit_len }))
+                    if segment.unit == 8 && bit_len % 8 == 0 =>
+                {
                     pieces.extend(bytes.chunks(8).map(|chunk| Piece {
                         bits: chunk.len() as u64 * 8,
                         source: Source::Constant(big_endian(chunk)),

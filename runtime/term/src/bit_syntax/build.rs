@@ -48,7 +48,10 @@ impl<'h> BuildError<'h> {
             SegmentKind::Utf8 => atom!("utf8"),
             SegmentKind::Utf16 => atom!("utf16"),
             SegmentKind::Utf32 => atom!("utf32"),
-            SegmentKind::Binary | SegmentKind::Append | SegmentKind::PrivateAppend => {
+            SegmentKind::Binary
+            | SegmentKind::WholeBinary
+            | SegmentKind::Append
+            | SegmentKind::PrivateAppend => {
                 atom!("binary")
             }
         };
@@ -184,7 +187,7 @@ impl<'h> Field<'h> {
 
     #[inline(always)]
     fn is_whole_binary(self) -> bool {
-        self.is_append() || self.segment.kind == SegmentKind::Binary && self.size == atom!("all")
+        self.is_append() || self.segment.kind == SegmentKind::WholeBinary
     }
 
     #[inline(always)]
@@ -217,10 +220,8 @@ impl<'h> Field<'h> {
                 (Some(value), count @ 1..=64) => word(value as u64, count),
                 (_, count) => Piece::Integer { value: Integer::of(self.value)?, count, little },
             },
-            SegmentKind::Binary if !self.is_whole_binary() => {
-                Piece::Bits(self.value.as_bits()?.part(0, self.stated_bits()?)?)
-            }
-            SegmentKind::Binary | SegmentKind::Append | SegmentKind::PrivateAppend => {
+            SegmentKind::Binary => Piece::Bits(self.value.as_bits()?.part(0, self.stated_bits()?)?),
+            SegmentKind::WholeBinary | SegmentKind::Append | SegmentKind::PrivateAppend => {
                 Piece::Bits(self.whole_binary()?)
             }
             SegmentKind::Float => match (number::to_float(self.value)?, self.stated_bits()?) {
