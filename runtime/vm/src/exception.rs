@@ -10,7 +10,7 @@ use beamc_term::{Atom, Heap, Term, atom};
 use crate::FromTerm;
 use crate::machine::walk::{Position, Walk};
 use crate::process::Process;
-use crate::trace::{self, Frames, Top};
+use crate::trace::{self, Frames, Tokens, Top};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
@@ -178,10 +178,10 @@ fn trace_and_find_handler<'p>(
         Origin::Native { .. } => Top::Frame { arguments: Term::FALSE, extra: Term::NIL },
         Origin::Caller { arguments, extra } => Top::Frame { arguments, extra },
     };
-    let mut frames = Frames::below(&top);
+    let (mut frames, mut tokens) = (Frames::below(&top), Tokens::new());
     let mut handler = None;
     for (call, position) in walk {
-        frames.add(&call);
+        frames.add(&call, &mut tokens);
         if handler.is_none() && call.catches() {
             handler = Some(position);
         }
@@ -189,7 +189,7 @@ fn trace_and_find_handler<'p>(
             break;
         }
     }
-    (trace::raw(heap, class, top, &frames), handler)
+    (trace::raw(heap, class, top, &tokens), handler)
 }
 
 fn end_process<'p>(process: &'p Process, failure: Failure<'p>, raw_trace: Term<'p>) {

@@ -11,13 +11,13 @@ use std::borrow::Cow;
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use beamc_abi::image::{Frame, NO_FRAME};
+use arrayvec::ArrayVec;
+use beamc_abi::image::Frame;
 use beamc_term::{Atom, Fun, Heap, Term, ToTerm, atom};
-use smallvec::SmallVec;
 
 use crate::code::image;
 use crate::exception::Class;
-use crate::machine::sites;
+use crate::machine::sites::{self, Chain};
 use crate::machine::walk::{Call, Walk};
 use crate::process::Process;
 use crate::{FromTerm, interpreter};
@@ -71,29 +71,46 @@ impl<'h> ToTerm<'h> for &Location {
     }
 }
 
-/// A token is a small integer: an interpreter's token and a 1 bit, or the indices of a module and
-/// of one of its frames and a 0 bit.
+/// A token is a small integer: an interpreter's token and a 1 bit, or the indices of a [`Chain`]
+/// and a 0 bit.
 fn compiled_token(module: u32, frame: u32) -> Term<'static> {
     Term::small((i64::from(module) << 32 | i64::from(frame)) << 1)
 }
 
-fn describe(token: Term<'_>) -> Option<Location> {
-    let token = token.as_small()? as u64;
-    if token & 1 == 1 {
-        return (interpreter::installed().describe)(token >> 1);
+/// The first `depth` frames that some tokens stand for.
+fn describe(tokens: &[Term<'_>], depth: usize) -> Vec<Location> {
+    let mut locations = Vec::with_capacity(depth.min(MAX_DEPTH));
+    let mut last_point = 0;
+    for token in tokens.iter().filter_map(|token| Some(token.as_small()? as u64)) {
+        if token & 1 == 1 {
+            locations.extend((interpreter::installed().describe)(token >> 1));
+            last_point = 0;
+            continue;
+        }
+        let module = (token >> 33) as u32;
+        for frame in sites::frames(module, (token >> 1) as u32) {
+            let point = sites::point_of(frame);
+            if std::mem::replace(&mut last_point, point) != point {
+                locations.push(describe_frame(module, frame));
+            }
+        }
     }
-    let module = image::compiled(image::modules().get((token >> 33) as usize)?);
-    let frame = image::elements(&module.frames).get((token >> 1) as u32 as usize)?;
+    locations.truncate(depth);
+    locations
+}
+
+fn describe_frame(module: u32, frame: &Frame) -> Location {
     let file = || {
+        let module = image::compiled(&image::modules()[module as usize]);
         let names = image::elements(&module.file_names).get(frame.file as usize..)?;
         CStr::from_bytes_until_nul(names).ok()?.to_str().ok()
     };
-    Some(Location {
+    Location {
         module: Atom::from_number(frame.module),
         function: Atom::from_number(frame.function),
         arity: frame.arity as u8,
         source: (frame.line != 0).then(file).flatten().map(|file| (file.into(), frame.line)),
-    })
+    }
 }
 
 /// The first item of a new trace.
@@ -102,71 +119,75 @@ pub enum Top<'p> {
     Frame { arguments: Term<'p>, extra: Term<'p> },
 }
 
-/// The tokens of the frames that BEAM would show for some calls.
+/// Room for the tokens of an exception.
+pub type Tokens = ArrayVec<Term<'static>, MAX_DEPTH>;
+
+/// Picks the tokens for the frames that BEAM would show. Each adds at least one frame.
 pub struct Frames {
-    tokens: SmallVec<[Term<'static>; 8]>,
-    depth: usize,
-    /// The last frame, if it is compiled.
-    last: Option<&'static Frame>,
+    wanted: usize,
+    last_point: u64,
 }
 
 impl Frames {
-    fn new(depth: usize) -> Frames {
-        Frames { tokens: SmallVec::new(), depth, last: None }
-    }
-
     #[inline]
     pub fn below(top: &Top<'_>) -> Frames {
-        let depth = backtrace_depth().max(1);
-        Frames::new(if matches!(top, Top::Native { .. }) { depth - 1 } else { depth })
+        let wanted = backtrace_depth().max(1) - usize::from(matches!(top, Top::Native { .. }));
+        Frames { wanted, last_point: 0 }
     }
 
     #[inline]
     pub fn is_full(&self) -> bool {
-        self.tokens.len() >= self.depth
+        self.wanted == 0
     }
 
     #[inline(always)]
-    pub fn add(&mut self, call: &Call<'_>) {
+    pub fn add(&mut self, call: &Call<'_>, tokens: &mut impl Extend<Term<'static>>) {
         match *call {
             _ if self.is_full() => {}
             Call::Compiled { site, is_recursing } => {
-                self.add_chain(site.module, site.frames, site.frame);
-                if is_recursing {
-                    self.add_chain(site.module, site.frames, site.recursion_frame);
+                self.add_chain(site.frames, tokens);
+                if is_recursing && !self.is_full() {
+                    self.add_chain(Chain::new(site.frames.module, site.recursion_frame), tokens);
                 }
             }
-            Call::Interpreted(words) => self.add_interpreted(words),
+            Call::Interpreted(words) => {
+                self.wanted = add_interpreted(words, self.wanted, tokens);
+                self.last_point = 0;
+            }
         }
     }
 
     #[inline(always)]
-    fn add_chain(&mut self, module: u32, frames: &'static [Frame], mut index: u32) {
-        let point = |frame: &Frame| (frame.point, frame.function, frame.module, frame.arity);
-        while index != NO_FRAME && !self.is_full() {
-            let frame = &frames[index as usize];
-            if self.last.replace(frame).is_none_or(|last| point(last) != point(frame)) {
-                self.tokens.push(compiled_token(module, index));
-            }
-            index = frame.caller;
+    fn add_chain(&mut self, chain: Chain, tokens: &mut impl Extend<Term<'static>>) {
+        let added = chain.length.saturating_sub((chain.first_point == self.last_point).into());
+        if added > 0 {
+            tokens.extend([compiled_token(chain.module, chain.first)]);
+            self.wanted = self.wanted.saturating_sub(added as usize);
+            self.last_point = chain.last_point;
         }
-    }
-
-    #[inline(never)]
-    fn add_interpreted(&mut self, words: &[u64]) {
-        (interpreter::installed().frames)(words, &mut |token| {
-            let token = Term::small((token << 1 | 1) as i64);
-            if self.tokens.last() != Some(&token) && !self.is_full() {
-                self.tokens.push(token);
-                self.last = None;
-            }
-            !self.is_full()
-        });
     }
 }
 
+/// Returns how many frames are still wanted.
+#[inline(never)]
+fn add_interpreted(
+    words: &[u64],
+    mut wanted: usize,
+    tokens: &mut impl Extend<Term<'static>>,
+) -> usize {
+    let mut last = None;
+    (interpreter::installed().frames)(words, &mut |token| {
+        if last.replace(token) != Some(token) && wanted > 0 {
+            tokens.extend([Term::small((token << 1 | 1) as i64)]);
+            wanted -= 1;
+        }
+        wanted > 0
+    });
+    wanted
+}
+
 #[inline]
-pub fn raw<'h>(heap: &'h Heap, class: Class, top: Top<'h>, frames: &Frames) -> Term<'h> {
+pub fn raw<'h>(heap: &'h Heap, class: Class, top: Top<'h>, tokens: &Tokens) -> Term<'h> {
     let class = class.atom().term();
     let start = match top {
         Top::Native { fun, arguments, cause } => {
@@ -174,7 +195,11 @@ pub fn raw<'h>(heap: &'h Heap, class: Class, top: Top<'h>, frames: &Frames) -> T
         }
         Top::Frame { arguments, extra } => [class, arguments, extra, Term::NIL, Term::NIL],
     };
-    heap.tuple_of_parts([&start, &frames.tokens])
+    // Word by word, because wider reads would stall on the stores that have just been made.
+    heap.tuple_from_fn(start.len() + tokens.len(), |at| match at.checked_sub(start.len()) {
+        None => start[at],
+        Some(at) => tokens[at],
+    })
 }
 
 pub fn given<'h>(heap: &'h Heap, class: Class, trace: Term<'h>) -> Term<'h> {
@@ -204,7 +229,8 @@ pub fn expand<'p>(process: &'p Process, raw_trace: Term<'p>) -> Term<'p> {
         }
         _ => return Term::NIL,
     };
-    let mut locations = tokens.iter().filter_map(|&token| describe(token));
+    let depth = backtrace_depth().max(1) - usize::from(module.is_atom());
+    let mut locations = describe(tokens, depth).into_iter();
     let first = match module.as_atom() {
         Some(module) => {
             let cause = extra.items().next();
@@ -242,7 +268,7 @@ pub fn entering(process: &Process) -> Option<Location> {
         Some(fun) => Some(Location::of_function(fun.module(), fun.function(), fun.entry.arity)),
         None => {
             let (module, frame) = sites::function_at(process.context.target.get())?;
-            describe(compiled_token(module, frame))
+            describe(&[compiled_token(module, frame)], 1).pop()
         }
     }
 }
@@ -251,14 +277,13 @@ pub fn entering(process: &Process) -> Option<Location> {
 ///
 /// As [`Walk::new`].
 pub unsafe fn locations(process: &Process, first: Option<Location>, depth: usize) -> Vec<Location> {
-    let mut frames = Frames::new(depth);
+    let (mut frames, mut tokens) = (Frames { wanted: depth, last_point: 0 }, Vec::new());
     // SAFETY: the caller's promise.
     for (call, _) in unsafe { Walk::new(&process.context) } {
-        frames.add(&call);
+        frames.add(&call, &mut tokens);
         if frames.is_full() {
             break;
         }
     }
-    let below = frames.tokens.iter().filter_map(|&token| describe(token));
-    first.into_iter().chain(below).take(depth).collect()
+    first.into_iter().chain(describe(&tokens, depth)).take(depth).collect()
 }

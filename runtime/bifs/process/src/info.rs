@@ -266,7 +266,7 @@ impl Query {
 
     fn run<'p>(self, cx: &Cx<'p>, pid: Term<'p>) -> Bif<Term<'p>> {
         let Some(pid) = local_pid(pid)? else { return Ok(UNDEFINED) };
-        cx.charge(10);
+        cx.charge(2);
         if pid == cx.pid() {
             cx.process().handle_light_signals();
             return Ok(self.answer(cx, Subject::Caller(cx)));

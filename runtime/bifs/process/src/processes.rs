@@ -71,7 +71,7 @@ fn processes(cx: &Cx<'_>) -> Bif<Vec<Pid>> {
 }
 
 fn processes_next<'p>(cx: &Cx<'p>, part: Term<'p>) -> Bif<Term<'p>> {
-    let part = count(part).or_badarg()?;
+    let part = count(part).filter(|&part| part <= table::limit()).or_badarg()?;
     Ok(table::part(part).map_or(atom!("none").term(), |pids| cx.make((part + 1, cx.list(pids)))))
 }
 

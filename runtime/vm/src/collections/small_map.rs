@@ -5,6 +5,8 @@ use hashbrown::HashTable;
 use super::mix;
 
 const FEW: usize = 8;
+/// A server's monitors come and go in waves, so a map of up to this size stays when it is empty.
+const KEPT_CAPACITY: usize = 256;
 
 /// Entries sit in a vector, which is searched directly until it is long enough to need an index.
 pub struct SmallMap<V> {
@@ -19,31 +21,49 @@ impl<V> Default for SmallMap<V> {
 }
 
 impl<V> SmallMap<V> {
-    #[inline]
-    fn position(&self, key: u64) -> Option<usize> {
+    #[inline(always)]
+    fn position(&self, key: u64, is_wanted: impl Fn(&V) -> bool) -> Option<usize> {
         match &self.index {
-            None => self.entries.iter().position(|entry| entry.0 == key),
-            Some(index) => {
-                let found = index.find(mix(key), |&at| self.entries[at as usize].0 == key);
-                found.map(|&at| at as usize)
-            }
+            None => self.entries.iter().position(|entry| entry.0 == key && is_wanted(&entry.1)),
+            Some(index) => self.indexed_position(index, key, is_wanted),
         }
+    }
+
+    #[inline(never)]
+    fn indexed_position(
+        &self,
+        index: &HashTable<u32>,
+        key: u64,
+        is_wanted: impl Fn(&V) -> bool,
+    ) -> Option<usize> {
+        let matches = |entry: &(u64, V)| entry.0 == key && is_wanted(&entry.1);
+        index.find(mix(key), |&at| matches(&self.entries[at as usize])).map(|&at| at as usize)
+    }
+
+    /// For keys that are hashes, which several entries may share.
+    #[inline(always)]
+    pub fn find(&self, key: u64, is_wanted: impl Fn(&V) -> bool) -> Option<&V> {
+        self.position(key, is_wanted).map(|at| &self.entries[at].1)
+    }
+
+    #[inline(always)]
+    pub fn find_mut(&mut self, key: u64, is_wanted: impl Fn(&V) -> bool) -> Option<&mut V> {
+        self.position(key, is_wanted).map(|at| &mut self.entries[at].1)
     }
 
     #[inline]
     pub fn get(&self, key: u64) -> Option<&V> {
-        self.position(key).map(|at| &self.entries[at].1)
+        self.find(key, |_| true)
     }
 
     #[inline]
     pub fn get_mut(&mut self, key: u64) -> Option<&mut V> {
-        self.position(key).map(|at| &mut self.entries[at].1)
+        self.find_mut(key, |_| true)
     }
 
-    /// `key` must not be present.
+    /// Adds an entry, whatever others have the key.
     #[inline]
     pub fn insert(&mut self, key: u64, value: V) {
-        debug_assert!(self.position(key).is_none());
         if self.entries.capacity() == 0 {
             self.entries = Vec::with_capacity(1);
         }
@@ -64,31 +84,40 @@ impl<V> SmallMap<V> {
 
     #[inline]
     pub fn remove(&mut self, key: u64) -> Option<V> {
+        self.take(key, |_| true)
+    }
+
+    #[inline]
+    pub fn take(&mut self, key: u64, is_wanted: impl Fn(&V) -> bool) -> Option<V> {
         if self.index.is_some() {
-            return self.remove_indexed(key);
+            return self.take_indexed(key, is_wanted);
         }
-        self.position(key).map(|at| self.entries.swap_remove(at).1)
+        self.position(key, is_wanted).map(|at| self.entries.swap_remove(at).1)
     }
 
     #[inline(never)]
-    fn remove_indexed(&mut self, key: u64) -> Option<V> {
+    fn take_indexed(&mut self, key: u64, is_wanted: impl Fn(&V) -> bool) -> Option<V> {
+        let matches = |entry: &(u64, V)| entry.0 == key && is_wanted(&entry.1);
         let index = self.index.as_mut()?;
-        let found = index.find_entry(mix(key), |&at| self.entries[at as usize].0 == key);
+        let found = index.find_entry(mix(key), |&at| matches(&self.entries[at as usize]));
         let (at, _) = found.ok()?.remove();
         let (_, value) = self.entries.swap_remove(at as usize);
         if let Some(&(moved, _)) = self.entries.get(at as usize) {
             let last = self.entries.len() as u32;
             *index.find_mut(mix(moved), |&old| old == last)? = at;
         }
-        if self.entries.is_empty() {
-            self.index = None;
-            self.entries.shrink_to(4 * FEW);
+        if self.entries.is_empty() && self.entries.capacity() > KEPT_CAPACITY {
+            *self = SmallMap::default();
         }
         Some(value)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &(u64, V)> {
         self.entries.iter()
+    }
+
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut V> {
+        self.entries.iter_mut().map(|entry| &mut entry.1)
     }
 
     pub fn into_entries(self) -> Vec<(u64, V)> {

@@ -5,15 +5,52 @@ use std::cell::Cell;
 use beamc_abi::image::{Frame, LinkedModule, NO_FRAME};
 
 use crate::code::image::{self, elements};
+use crate::collections::mix;
+
+/// A frame, and those of the calls that were inlined to reach it.
+#[derive(Clone, Copy, Default)]
+pub struct Chain {
+    /// Indices among the image's modules, and among that module's frames.
+    pub module: u32,
+    pub first: u32,
+    /// With repeated frames counted once.
+    pub length: u32,
+    pub first_point: u64,
+    pub last_point: u64,
+}
+
+impl Chain {
+    pub fn new(module: u32, first: u32) -> Chain {
+        let mut chain = Chain { module, first, ..Chain::default() };
+        for point in frames(module, first).map(point_of) {
+            if chain.length == 0 {
+                chain.first_point = point;
+            }
+            chain.length += u32::from(point != chain.last_point);
+            chain.last_point = point;
+        }
+        chain
+    }
+}
+
+/// The frames of a chain, innermost first.
+pub fn frames(module: u32, first: u32) -> impl Iterator<Item = &'static Frame> {
+    let module = image::modules().get(module as usize);
+    let all = module.map_or(&[][..], |module| elements(&image::compiled(module).frames));
+    std::iter::successors(all.get(first as usize), |frame| all.get(frame.caller as usize))
+}
+
+/// The same for the frames that BEAM would give one return address, and never 0.
+pub fn point_of(frame: &Frame) -> u64 {
+    let join = |high: u32, low: u32| u64::from(high) << 32 | u64::from(low);
+    mix(mix(join(frame.module, frame.function)) ^ join(frame.arity, frame.point)) | 1
+}
 
 /// What the walker needs to know about one call.
 #[derive(Clone, Copy, Default)]
 pub struct Site {
     return_address: u64,
-    pub frames: &'static [Frame],
-    /// Index among the image's modules.
-    pub module: u32,
-    pub frame: u32,
+    pub frames: Chain,
     pub recursion_frame: u32,
     pub native_bytes: u32,
     pub return_address_at: u32,
@@ -60,9 +97,7 @@ fn search(return_address: u64) -> Site {
         let function = elements(&compiled.functions)[site.function as usize];
         Some(Site {
             return_address,
-            frames: elements(&compiled.frames),
-            module: index as u32,
-            frame: site.frame,
+            frames: Chain::new(index as u32, site.frame),
             recursion_frame: function.recursion_frame,
             native_bytes: function.native_bytes,
             return_address_at: function.return_address_at,

@@ -13,7 +13,7 @@ macro_rules! roots {
             roots.visit($process.stack.roots(&$process.context));
             roots.visit(std::slice::from_mut($process.context.callee.get_mut()));
             $process.mailbox.get_mut().visit_roots(|word| roots.visit(std::slice::from_mut(word)));
-            $process.dictionary.get_mut().entries_mut().for_each(|entry| roots.visit(entry));
+            $process.dictionary.get_mut().values_mut().for_each(|entry| roots.visit(entry));
         }
     };
 }

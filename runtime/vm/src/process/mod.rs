@@ -215,7 +215,7 @@ impl Process {
     }
 
     pub fn stack_words(&self) -> usize {
-        self.stack.used_bytes(&self.context) / size_of::<u64>()
+        self.stack.used_bytes(&self.context) / size_of::<u64>() - usize::from(self.stack.arguments)
     }
 
     /// The words of both generations, the stack and the messages outside the heap.

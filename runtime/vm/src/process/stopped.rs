@@ -74,7 +74,7 @@ impl<'a> Stopped<'a> {
         let is_it = |index: usize| std::ptr::eq(&image::modules()[index], module);
         sites::module_at(self.context.target.get()).is_some_and(|(index, ..)| is_it(index))
             || self.calls().any(
-                |call| matches!(call, Call::Compiled { site, .. } if is_it(site.module as usize)),
+                |call| matches!(call, Call::Compiled { site, .. } if is_it(site.frames.module as usize)),
             )
     }
 
