@@ -50,7 +50,7 @@ errors() ->
     Builders = [fun(V, S) -> <<V:S>> end, fun(V, S) -> <<1, V:S/unit:8>> end, fun(V, S) -> <<V:S/float>> end,
                 fun(V, S) -> <<V:S/binary>> end, fun(V, S) -> <<V/binary, 0:S>> end, fun(V, S) -> <<0:S, V/binary-unit:16>> end,
                 fun(V, S) -> <<V/utf8, 0:S>> end, fun(V, _) -> <<V/utf16>> end, fun(V, _) -> <<V/utf32>> end],
-    [show([attempt(Build, Value, Size) || Size <- [16, 3, -1, a, 1.0, 1 bsl 64, -(1 bsl 64)]])
+    [show([attempt(Build, Value, Size) || Size <- [16, 3, -1, a, all, 1.0, 1 bsl 64, -(1 bsl 64)]])
      || Build <- Builders, Value <- [1, 16#D800, 1 bsl 1024, 1.5, a, <<1, 2, 3>>, <<1:1>>]].
 
 attempt(Build, Value, Size) ->

@@ -13,6 +13,7 @@ main(_) ->
     show([erlang:crc32(term_to_binary(Large, [deterministic])), erlang:phash2(Large), erlang:phash2(Deep)]),
     show((binary_to_term(term_to_binary(fun() -> Large end)))() =:= Large),
     damaged(term_to_binary({a, [1.5, -300 | "bc"], #{1 => <<1:9>>, 2 => 1 bsl 70}})),
+    resources(),
     options(),
     packets().
 
@@ -40,6 +41,13 @@ damaged(Good) ->
     [{badarg} = call(binary_to_term, [binary:part(Good, 0, Size)]) || Size <- lists:seq(0, byte_size(Good) - 1)],
     [show([call(binary_to_term, [<<Before/binary, Byte, After/binary>>]) || Byte <- [0, 1, 97, 106, 255]])
      || Size <- lists:seq(0, byte_size(Good) - 1), <<Before:Size/binary, _, After/binary>> <- [Good]].
+
+%% A reference that stands for an object still does after it has been encoded or printed.
+resources() ->
+    Counters = atomics:new(1, []),
+    atomics:add(binary_to_term(term_to_binary(Counters)), 1, 5),
+    atomics:add(list_to_ref(ref_to_list(Counters)), 1, 2),
+    show(atomics:get(Counters, 1)).
 
 options() ->
     show([call(binary_to_term, [<<131, 119, 9, "not known", 1, 2>>, Options]) || Options <- [[safe], [bad], bad, [used], [safe, used]]]),

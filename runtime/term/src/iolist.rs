@@ -26,10 +26,20 @@ fn walk<'h>(mut rest: Term<'h>, visitor: &mut impl Visitor<'h>) -> Option<()> {
             if let Some(byte) = head.as_byte() {
                 visitor.byte(byte);
             } else if head.is_cons() {
-                if !tail.is_nil() {
-                    tails.push(tail);
+                // Most inner lists are plain strings, which need no place on the stack.
+                let mut inner = head;
+                while let Some((head, tail)) = inner.as_cons()
+                    && let Some(byte) = head.as_byte()
+                {
+                    visitor.byte(byte);
+                    inner = tail;
                 }
-                rest = head;
+                if !inner.is_nil() {
+                    if !tail.is_nil() {
+                        tails.push(tail);
+                    }
+                    rest = inner;
+                }
             } else if !head.is_nil() {
                 visitor.bits(head.as_bits()?)?;
             }

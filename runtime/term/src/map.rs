@@ -305,10 +305,18 @@ impl<'h> Map<'h> {
     /// A list with an item for each pair, in the order of `maps:to_list/1`. For a large map that is
     /// the reverse of [`Map::iter`], as on BEAM.
     #[inline]
-    pub fn to_list(self, heap: &'h Heap, mut item: impl FnMut(Pair<'h>) -> Term<'h>) -> Term<'h> {
+    pub fn to_list(
+        self,
+        heap: &'h Heap,
+        tail: Term<'h>,
+        mut item: impl FnMut(Pair<'h>) -> Term<'h>,
+    ) -> Term<'h> {
         match self.shape() {
-            Shape::Flat(_) => heap.list(self.iter().map(item)),
-            Shape::Trie(_) => self.iter().fold(Term::NIL, |list, pair| heap.cons(item(pair), list)),
+            Shape::Flat(flat) => {
+                let pairs = flat.keys.iter().copied().zip(flat.values().iter().copied());
+                heap.list_of_known_length(pairs.map(item), tail)
+            }
+            Shape::Trie(_) => self.iter().fold(tail, |list, pair| heap.cons(item(pair), list)),
         }
     }
 
@@ -364,6 +372,17 @@ impl<'h> Iterator for Pairs<'h> {
                 Some(pair)
             }
             Walk::Trie(walk) => walk.next(),
+        }
+    }
+
+    #[inline]
+    fn fold<B, F: FnMut(B, Pair<'h>) -> B>(self, first: B, take: F) -> B {
+        match self.0 {
+            Walk::Flat(flat, index) => {
+                let pairs = flat.keys.iter().copied().zip(flat.values().iter().copied());
+                pairs.skip(index).fold(first, take)
+            }
+            Walk::Trie(walk) => walk.fold(first, take),
         }
     }
 }

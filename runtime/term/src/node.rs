@@ -6,6 +6,7 @@ use std::sync::{Mutex, PoisonError};
 
 use smallvec::{SmallVec, smallvec};
 
+use crate::external::resources;
 use crate::{Atom, ExternalPid, ExternalPort, ExternalReference, Heap, Node, Pid, Port};
 use crate::{Reference, Term, atom};
 
@@ -123,7 +124,7 @@ impl Heap {
             return None;
         }
         Some(match rest.checked_mul(1 << REFERENCE_FIRST_BITS) {
-            Some(rest) => self.reference(Reference { id: rest | u64::from(first), owner }),
+            Some(rest) => resources::revive(self, Reference { id: rest | u64::from(first), owner }),
             // Stock BEAM makes such numbers, and unnamed nodes cannot tell each other's apart.
             None => self.external_reference(reference),
         })

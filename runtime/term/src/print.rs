@@ -105,7 +105,10 @@ fn print_term<'h>(
         View::ExternalPid(pid) => print_pid(pid, out)?,
         View::Port(port) => print_port(port.external(), out)?,
         View::ExternalPort(port) => print_port(port, out)?,
-        View::Reference(reference) => print_reference(Node::local(), &reference.numbers(), out)?,
+        View::Reference(reference) => {
+            crate::external::resources::remember(term);
+            print_reference(Node::local(), &reference.numbers(), out)?;
+        }
         View::ExternalReference(reference) => {
             print_reference(reference.node, reference.numbers, out)?
         }

@@ -418,4 +418,26 @@ impl<'h> Iterator for Walk<'h> {
             }
         }
     }
+
+    /// Recursion is no deeper than the levels, and keeps the position in registers.
+    #[inline]
+    fn fold<B, F: FnMut(B, Pair<'h>) -> B>(self, first: B, mut take: F) -> B {
+        fn node<'h, B>(
+            mut fields: &'h [Term<'h>],
+            mut sum: B,
+            take: &mut impl FnMut(B, Pair<'h>) -> B,
+        ) -> B {
+            loop {
+                (sum, fields) = match fields {
+                    [child, rest @ ..] if child.kind() == Some(kind::MAP_NODE) => {
+                        (node(Trie::of(*child).fields, sum, take), rest)
+                    }
+                    [key, value, rest @ ..] => (take(sum, (*key, *value)), rest),
+                    _ => return sum,
+                };
+            }
+        }
+        let sum = node(self.fields, first, &mut take);
+        self.pending.iter().rfold(sum, |sum, fields| node(fields, sum, &mut take))
+    }
 }

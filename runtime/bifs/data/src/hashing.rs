@@ -3,6 +3,8 @@
 use beamc_term::Term;
 use beamc_vm::{Bif, Cx, OrBadarg, natives};
 
+use crate::work::Charge;
+
 natives! {
     "erlang" {
         "phash"/2 => phash,
@@ -23,8 +25,10 @@ fn phash<'p>(_: &Cx<'p>, term: Term<'p>, range: u64) -> Bif<u64> {
     Ok(u64::from(in_range(beamc_term::phash(term), range)?) + 1)
 }
 
-fn phash2<'p>(_: &Cx<'p>, term: Term<'p>, range: u64) -> Bif<u32> {
-    in_range(beamc_term::phash2(term), range)
+fn phash2<'p>(cx: &Cx<'p>, term: Term<'p>, range: u64) -> Bif<u32> {
+    let (hash, work) = beamc_term::phash2(term);
+    cx.charge_items(work);
+    in_range(hash, range)
 }
 
 fn phash2_default<'p>(cx: &Cx<'p>, term: Term<'p>) -> Bif<u32> {

@@ -97,15 +97,7 @@ fn to_list<'p>(
     item: impl Fn(Pair<'p>) -> Term<'p>,
 ) -> Term<'p> {
     cx.charge_items(map.len());
-    let heap = cx.heap();
-    match map.as_flat() {
-        Some((keys, values)) => heap.list_of_known_length(
-            keys.iter().zip(values).map(|(&key, &value)| item((key, value))),
-            tail,
-        ),
-        // As on BEAM, the lists of a large map run against its iterator.
-        None => map.iter().fold(tail, |list, pair| heap.cons(item(pair), list)),
-    }
+    map.to_list(cx.heap(), tail, item)
 }
 
 fn keys<'p>(cx: &Cx<'p>, map: Term<'p>) -> Bif<Term<'p>> {

@@ -44,7 +44,7 @@ enum Place<'h> {
     /// After the header and size of a `HEAP_BITS` at the top of the heap, not yet allocated.
     Top,
     /// At the end of the base.
-    InPlace,
+    Base,
     /// A new bitstring of the exact size.
     Exact(Term<'h>),
     /// A new appendable slice.
@@ -66,7 +66,7 @@ impl<'h> Draft<'h> {
             };
             if limit > bits.end {
                 let writer = Writer { at: bits.end, end: limit };
-                return Some(Draft { writer, heap, base, place: Place::InPlace });
+                return Some(Draft { writer, heap, base, place: Place::Base });
             }
             bits.is_small().then_some(())?;
         }
@@ -134,15 +134,15 @@ impl<'h> Draft<'h> {
                 (Place::Top, Some(_)) => {
                     heap.raw_object(kind::SLICE, 0, &[start, end, small_owner(heap).0, limit])
                 }
-                (Place::InPlace, Some(Base { term, bits, private: false })) if end != bits.end => {
+                (Place::Base, Some(Base { term, bits, private: false })) if end != bits.end => {
                     *term.object().add(SLICE_LIMIT) = 0;
                     heap.raw_object(kind::SLICE, 0, &[bits.start, end, bits.owner.raw(), limit])
                 }
-                (Place::Appendable(term), _) | (Place::InPlace, Some(Base { term, .. })) => {
+                (Place::Appendable(term), _) | (Place::Base, Some(Base { term, .. })) => {
                     *term.object().add(SLICE_END) = end;
                     term
                 }
-                (Place::InPlace, None) => unreachable!("only a base is extended in place"),
+                (Place::Base, None) => unreachable!("only a base is extended in place"),
             }
         }
     }

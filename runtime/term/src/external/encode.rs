@@ -189,7 +189,10 @@ impl<'h> Encoder<'_, 'h> {
             View::ExternalPid(pid) => self.pid(pid, out),
             View::Port(port) => self.port(port.external(), out),
             View::ExternalPort(port) => self.port(port, out),
-            View::Reference(reference) => self.reference(Node::local(), &reference.numbers(), out),
+            View::Reference(reference) => {
+                super::resources::remember(term);
+                self.reference(Node::local(), &reference.numbers(), out);
+            }
             View::ExternalReference(other) => self.reference(other.node, other.numbers, out),
         }
         Some(&[])

@@ -2,6 +2,7 @@
 
 mod decode;
 mod encode;
+pub(crate) mod resources;
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::{LazyLock, OnceLock};

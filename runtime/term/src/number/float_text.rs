@@ -108,6 +108,19 @@ impl FloatText {
         if decimals > CAPACITY {
             return Err(fmt::Error);
         }
+        if let Some((digits, exponent)) = rounded_digits(value, decimals) {
+            let mut buffer = itoa::Buffer::new();
+            let (first, rest) = buffer.format(digits).as_bytes().split_at(1);
+            self.push(&[first[0], b'.'])?;
+            self.push(rest)?;
+            let size = exponent.unsigned_abs() as u8;
+            return self.push(&[
+                b'e',
+                if exponent < 0 { b'-' } else { b'+' },
+                b'0' + size / 10,
+                b'0' + size % 10,
+            ]);
+        }
         write!(self, "{value:.decimals$e}")?;
         let mark = self.as_bytes().iter().rposition(|&byte| byte == b'e').ok_or(fmt::Error)?;
         let exponent = str::from_utf8(&self.as_bytes()[mark + 1..]).map_err(|_| fmt::Error)?;
@@ -147,6 +160,30 @@ impl FloatText {
     }
 }
 
+/// Exactly `decimals + 1` digits, rounded half to even, and the exponent of the first. `None` if
+/// 128 bits are too few to work them out, as the general method is many times slower.
+fn rounded_digits(value: f64, decimals: usize) -> Option<(u128, i32)> {
+    const FRACTION_BITS: i32 = 52;
+    let least =
+        10u128.checked_pow(decimals as u32).filter(|_| value.is_normal() && decimals > 0)?;
+    let mantissa = u128::from(value.to_bits() & ((1 << FRACTION_BITS) - 1) | 1 << FRACTION_BITS);
+    let binary_exponent = (value.to_bits() >> FRACTION_BITS) as i32 - (f64::MAX_EXP - 1);
+    // The decimal exponent is this or one more.
+    let estimate = (f64::from(binary_exponent) * std::f64::consts::LOG10_2).floor() as i32;
+    (estimate..estimate + 2).find_map(|exponent| {
+        let scale = u32::try_from(decimals as i32 - exponent).ok()?;
+        let scaled = mantissa.checked_mul(5u128.checked_pow(scale)?)?;
+        let digits = match FRACTION_BITS - binary_exponent - scale as i32 {
+            dropped @ 1..128 => {
+                let (kept, rest) = (scaled >> dropped, scaled << (128 - dropped));
+                (kept >= least).then_some(kept + u128::from(rest | kept & 1 > 1 << 127))?
+            }
+            added => scaled.checked_mul(1u128.checked_shl(u32::try_from(-added).ok()?)?)?,
+        };
+        (least..least.checked_mul(10)?).contains(&digits).then_some((digits, exponent))
+    })
+}
+
 impl Write for FloatText {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         self.push(text.as_bytes())
@@ -176,4 +213,30 @@ pub fn parse_float(text: &[u8]) -> Option<f64> {
     let text = str::from_utf8(text).ok()?;
     let value: f64 = text.parse().or_else(|_| text.replace(',', ".").parse()).ok()?;
     value.is_finite().then_some(value)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::rounded_digits;
+
+    #[test]
+    fn rounded_digits_agree_with_the_general_method() {
+        let spread = (1..3000u64).map(|n| {
+            f64::from_bits(0x3c00 << 48 | n.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 6) * 1e9
+        });
+        let halves = (1..2000).map(|n| f64::from(n) / 16.0);
+        let edges = (-12..24).flat_map(|power| [10f64.powi(power), 10f64.powi(power).next_down()]);
+        let mut checked = 0;
+        for value in spread.chain(halves).chain(edges) {
+            for decimals in [1, 2, 6, 15, 20, 37] {
+                let Some((digits, exponent)) = rounded_digits(value, decimals) else { continue };
+                assert_eq!(
+                    format!("{digits}e{exponent}"),
+                    format!("{value:.decimals$e}").replace('.', "")
+                );
+                checked += 1;
+            }
+        }
+        assert!(checked > 10_000);
+    }
 }

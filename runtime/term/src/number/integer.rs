@@ -4,7 +4,7 @@ use dashu_int::UBig;
 use smallvec::{SmallVec, smallvec};
 
 use super::storage::{MAX_DIGITS, from_digits, from_u128};
-use super::{NumberError, Outcome, digits};
+use super::{NumberError, Outcome, digits, division};
 use crate::{Big, Heap, Term};
 
 /// From these lengths in digits, dashu's subquadratic methods repay the copying.
@@ -173,11 +173,11 @@ fn divide_digits<'h>(
     match (b, part) {
         (_, Part::Quotient) if a.len() < b.len() => Ok(Term::small(0)),
         (_, Part::Remainder) if a.len() < b.len() => Ok(heap.big(negative, a)),
-        (&[digit], Part::Quotient) => from_digits(heap, negative, a.len(), |out| {
-            digits::divide_by_digit(a, digit, |index, digit| out[index] = digit);
-        }),
+        (&[digit], Part::Quotient) => {
+            from_digits(heap, negative, a.len(), |out| division::quotient_by_digit(out, a, digit))
+        }
         (&[digit], Part::Remainder) => {
-            Ok(from_u128(heap, negative, digits::divide_by_digit(a, digit, |_, _| ()).into()))
+            Ok(from_u128(heap, negative, division::remainder_by_digit(a, digit).into()))
         }
         (_, Part::Quotient) if recursive => {
             from_dashu(heap, negative, UBig::from_words(a) / UBig::from_words(b))
@@ -187,7 +187,7 @@ fn divide_digits<'h>(
         }
         _ => {
             let mut work: SmallVec<[u64; 40]> = smallvec![0; a.len() + 1];
-            digits::divide(&mut work, a, b);
+            division::divide(&mut work, a, b);
             let (remainder, quotient) = work.split_at(b.len());
             Ok(heap.big(negative, if part == Part::Quotient { quotient } else { remainder }))
         }

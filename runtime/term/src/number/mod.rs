@@ -4,6 +4,7 @@
 
 mod bitwise;
 mod digits;
+mod division;
 mod float_text;
 mod integer;
 mod integer_text;

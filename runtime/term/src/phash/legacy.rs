@@ -107,7 +107,7 @@ fn feed<'h>(hash: &mut Polynomial, term: Term<'h>, pending: &mut Vec<Work<'h>>) 
             }
             hash.step(NEGATIVE, whole.len() as u32)
         }
-        View::Map(_) => hash.step(MAP, MAP_OFFSET.wrapping_add(phash2(term))),
+        View::Map(_) => hash.step(MAP, MAP_OFFSET.wrapping_add(phash2(term).0)),
         View::Fun(fun) if fun.is_external() => hash
             .step(EXTERNAL_FUN, fun.arity() as u32)
             .step(TEXT, atom_hash(fun.module()))

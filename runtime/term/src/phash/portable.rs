@@ -104,21 +104,23 @@ enum Work<'h> {
 
 type Pending<'h> = SmallVec<[Work<'h>; 32]>;
 
-/// All 32 bits.
+/// All 32 bits, and about how many words were read.
 #[inline]
-pub fn phash2(term: Term<'_>) -> u32 {
+pub fn phash2(term: Term<'_>) -> (u32, usize) {
     match term.as_small() {
-        Some(value) => feed_small(0, value),
+        Some(value) => (feed_small(0, value), 1),
         None => walk(term),
     }
 }
 
-fn walk(mut term: Term<'_>) -> u32 {
+fn walk(mut term: Term<'_>) -> (u32, usize) {
+    let mut work = 0;
     let mut pending = Pending::new();
     // `pairs` is for the innermost map, and `siblings` is what is left of the innermost tuple.
     let (mut hash, mut pairs, mut siblings): (_, _, &[Term]) = (0, 0, &[]);
     loop {
-        if let Some(fed) = feed_leaf(hash, term) {
+        work += 1;
+        if let Some(fed) = feed_leaf(hash, term, &mut work) {
             hash = fed;
         } else {
             if !siblings.is_empty() {
@@ -127,7 +129,7 @@ fn walk(mut term: Term<'_>) -> u32 {
             if let Some(elements) = term.as_tuple() {
                 (hash, siblings) = (feed(hash, Salt::Tuple, elements.len() as u32, 0), elements);
             } else if term.is_cons() {
-                (hash, term) = feed_integers(hash, term);
+                (hash, term) = feed_integers(hash, term, &mut work);
                 if let Some((head, tail)) = term.as_cons() {
                     pending.push(Work::Term(tail));
                     term = head;
@@ -149,7 +151,7 @@ fn walk(mut term: Term<'_>) -> u32 {
                 break next;
             }
             match pending.pop() {
-                None => return hash,
+                None => return (hash, work),
                 Some(Work::Term(term)) => break term,
                 Some(Work::Terms(terms)) => siblings = terms,
                 Some(Work::Pair(key, value)) => {
@@ -168,7 +170,7 @@ fn walk(mut term: Term<'_>) -> u32 {
 }
 
 #[inline(always)]
-fn feed_leaf(hash: u32, term: Term<'_>) -> Option<u32> {
+fn feed_leaf(hash: u32, term: Term<'_>, work: &mut usize) -> Option<u32> {
     const NIL_TYPE: u32 = 2;
     const LONE_NIL: u32 = 3_468_870_702;
     Some(if let Some(value) = term.as_small() {
@@ -184,17 +186,20 @@ fn feed_leaf(hash: u32, term: Term<'_>) -> Option<u32> {
     } else if let Some(big) = term.as_big() {
         feed_digits(hash, big.negative, big.digits)
     } else {
-        feed_bits(hash, term.as_bits()?)
+        let bits = term.as_bits()?;
+        *work += bits.bit_len() / 64;
+        feed_bits(hash, bits)
     })
 }
 
 /// Feeds the small integers that a list starts with, and returns the rest. Bytes go four at a time.
 #[inline(always)]
-fn feed_integers(mut hash: u32, mut rest: Term<'_>) -> (u32, Term<'_>) {
+fn feed_integers<'h>(mut hash: u32, mut rest: Term<'h>, work: &mut usize) -> (u32, Term<'h>) {
     while let Some((head, tail)) = rest.as_cons()
         && let Some(value) = head.as_small()
     {
         rest = tail;
+        *work += 1;
         let Some(mut packed) = head.as_byte().map(u32::from) else {
             hash = feed_small(hash, value);
             continue;
