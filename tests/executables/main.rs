@@ -8,6 +8,7 @@ mod node;
 mod programs;
 mod projects;
 mod releases;
+mod sealing;
 mod system;
 mod terminal;
 
@@ -34,6 +35,7 @@ fn main() -> Result<std::process::ExitCode> {
         command_line::trials(),
         releases::trials(),
         guides::trials(),
+        sealing::trials(),
         system::trials(),
         terminal::trials(),
     ];

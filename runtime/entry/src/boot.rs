@@ -132,6 +132,7 @@ fn describe_system(emulator: &Emulator, manifest: &Manifest, processors: usize) 
         },
         services: Services {
             runs_old_code: beamc_bifs_code::check_process_code,
+            interpreted_code_bytes: beamc_bifs_code::interpreted_code_bytes,
             table_count: beamc_ets::count,
             table_bytes: beamc_ets::memory,
             port_count: beamc_ports::count,

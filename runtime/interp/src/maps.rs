@@ -80,9 +80,10 @@ impl<'p> Machine<'p> {
                 self.set(dst, updated.term());
                 next(pc)
             }
-            Err(key) => {
+            Err(_) => {
                 // The native fails too, and records the error.
-                self.call_with(natives::map_update, &[map.term(), Term::small(1), key, Term::NIL]);
+                let start = [map.term(), Term::small(pairs.len() as i64)];
+                self.call_with(natives::map_update, &[&start, pairs.as_flattened()].concat());
                 self.fail(pc, to)
             }
         }

@@ -7,4 +7,5 @@ mod purging;
 mod table;
 mod version;
 
+pub use beamc_interp::memory as interpreted_code_bytes;
 pub use purging::check_process_code;

@@ -54,7 +54,8 @@ pub fn report(asker: Pid, reference: Reference) {
 /// As `system_info(allocated_areas)`.
 pub fn areas(heap: &Heap) -> Term<'_> {
     let code_length = |module| image::compiled(module).code.length as usize;
-    let code: usize = image::modules().iter().map(code_length).sum();
+    let compiled: usize = image::modules().iter().map(code_length).sum();
+    let code = compiled + (services().interpreted_code_bytes)();
     let atoms = Atom::memory();
     heap.make([
         heap.make((atom!("atom_space"), atoms, atoms)),

@@ -39,6 +39,7 @@ pub struct System {
 /// What only other parts of the runtime know.
 pub struct Services {
     pub runs_old_code: fn(&Stopped<'_>, Atom) -> bool,
+    pub interpreted_code_bytes: fn() -> usize,
     pub table_count: fn() -> usize,
     pub table_bytes: fn() -> usize,
     pub port_count: fn() -> usize,
