@@ -91,6 +91,7 @@ links_and_attributes() ->
 names() ->
     show(bad_names, [file:read_file(Name) || Name <- ["a\0b", <<"a", 0>>, [-1], [$a | b], 7, <<1:1>>, [16#D800]]]),
     show(forms, [file:read_file(Name) || Name <- [modes, <<"modes">>, ["mo", [d], "es"]]]),
+    show(composed, prim_file:internal_normalize_utf8(<<"a", 16#30A/utf8>>)),
     show(too_long, file:read_file(lists:duplicate(5000, $a))).
 
 in_memory() ->

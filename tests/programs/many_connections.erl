@@ -75,8 +75,9 @@ killed_owner(N) ->
     {Owner, Monitor} = spawn_monitor(fun() ->
         {ok, File} = file:open("file" ++ integer_to_list(N), [write, raw]),
         {ok, Socket} = gen_udp:open(0, [{ip, loopback}, {active, false}]),
+        persistent_term:put({file, N}, File),
         Self ! open_port({spawn, "cat"}, []),
-        {gen_udp:recv(Socket, 0, 60000), File}
+        gen_udp:recv(Socket, 0, 60000)
     end),
     receive Port when is_port(Port) -> exit(Owner, kill) end,
     receive {'DOWN', Monitor, _, _, Reason} -> Reason end.

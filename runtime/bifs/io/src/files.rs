@@ -35,11 +35,31 @@ natives! {
     }
 }
 
-/// A file that is not closed explicitly is closed when no process refers to it any more.
+/// Empty once the file is closed.
 struct Handle(Mutex<Option<File>>);
 
+/// The files that a process has opened. Its exit closes them, whoever else has their handles.
+#[derive(Default)]
+struct Opened(Vec<Arc<Handle>>);
+
+impl Drop for Opened {
+    fn drop(&mut self) {
+        self.0.iter().for_each(|handle| drop(handle.0.lock().take()));
+    }
+}
+
 fn handle_of<'p>(cx: &Cx<'p>, file: Result<File>) -> Bif<Answer<Term<'p>>> {
-    Ok(answer(file.map(|file| cx.heap().resource(Arc::new(Handle(Mutex::new(Some(file))))))))
+    Ok(answer(file.map(|file| {
+        let handle = Arc::new(Handle(Mutex::new(Some(file))));
+        cx.process().with_extension(|Opened(handles): &mut Opened| {
+            if handles.len() == handles.capacity() {
+                handles.retain(|handle| handle.0.lock().is_some());
+                handles.reserve(handles.len());
+            }
+            handles.push(handle.clone());
+        });
+        cx.heap().resource(handle)
+    })))
 }
 
 fn with_file<T>(handle: Term<'_>, action: impl FnOnce(&mut File) -> Result<T>) -> Bif<Result<T>> {

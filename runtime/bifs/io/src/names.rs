@@ -12,6 +12,7 @@ natives! {
     "prim_file" {
         "internal_name2native"/1 => name_to_native,
         "internal_native2name"/1 => native_to_name,
+        "internal_normalize_utf8"/1 => normalize,
         "is_translatable"/1 => is_translatable,
     }
     "file" {
@@ -92,6 +93,11 @@ fn native_to_name<'p>(cx: &Cx<'p>, native: Term<'p>) -> Bif<Term<'p>> {
         };
         cx.heap().make((atom!("error"), action))
     }))
+}
+
+fn normalize<'p>(cx: &Cx<'p>, name: Term<'p>) -> Bif<Term<'p>> {
+    str::from_utf8(&name.as_binary().or_badarg()?).or_badarg()?;
+    Err(cx.call(atom!("unicode"), atom!("characters_to_nfc_list"), &[name]))
 }
 
 fn is_translatable<'p>(_: &Cx<'p>, native: Term<'p>) -> Bif<bool> {
