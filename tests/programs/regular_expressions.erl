@@ -22,7 +22,7 @@ main(_) ->
              {[16#3B1, $a], [16#391], [unicode, caseless, {capture, all, binary}]}, {["a", [<<"b">> | <<"c">>]], [$b, <<"c">>], []},
              {"aaaaaaaaaaaaz", "(a+)*\\d", [{match_limit, 5}]}, {"aaaaaaaaaaaaz", "(a+)*\\d", [{match_limit, 5}, report_errors]},
              {"aaaaaaaaaaaaz", "(a+)*z", [{match_limit_recursion, 2}, report_errors, global]},
-             {"a", "[z-a]x", [report_errors, {capture, none}]}, {"a", "(", []}, {"a", "a", [{offset, 2}]}, {<<255>>, "a", [unicode]},
+             {"a", "(a", [report_errors, {capture, none}]}, {"a", "(", []}, {"a", "a", [{offset, 2}]}, {<<255>>, "a", [unicode]},
              {<<"å"/utf8>>, "a", [unicode, {offset, 1}]}, {"a", "(*UTF)a", [never_utf]}, {"a", "a", [x]}, {"a", "a", [export]},
              {"a", "a", [{capture, x}]}, {"a", "a", [{capture, all, x}]}, {"a", "a", [{offset, -1}]}, {[256], "a", []}, {a, "a", []},
              {<<1:1>>, "a", []}, {"a", a, []}, {"a", {re_pattern, 0, 0, 0, make_ref()}, []}]],

@@ -35,7 +35,7 @@ persistent_terms() ->
 atomics(Signed) ->
     A = atomics:new(2, [{signed, Signed}]),
     #{size := 2, min := Min, max := Max} = atomics:info(A),
-    show({Min, Max}),
+    show({Min, Max, atomics:get(binary_to_term(term_to_binary(A)), 1)}),
     [attempt(fun() -> apply(atomics, F, [A | Args]) end)
      || {F, Args} <- [{put, [1, Max]}, {add_get, [1, 1]}, {sub_get, [1, 1]}, {exchange, [2, 5]}, {compare_exchange, [2, 4, 6]},
                       {compare_exchange, [2, 5, Max]}, {get, [2]}, {put, [1, Max + 1]}, {put, [1, Min - 1]}, {get, [0]}, {get, [3]},

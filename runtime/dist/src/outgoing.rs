@@ -41,6 +41,9 @@ pub(crate) fn send<'p>(
     cx.charge(20);
     if !cx.process().has_async_distribution.get() && connection.throttle(cx.process()) {
         cx.spend_slice();
+        let controller =
+            connection.peering().map_or(Term::NIL, |peering| peering.controller.term());
+        beamc_vm::system_monitor::connection_is_busy(cx.process(), controller);
     }
     Ok(())
 }

@@ -46,6 +46,16 @@ fn milliseconds_since(start: u64) -> u64 {
     (time::now() - start) / 1_000_000
 }
 
+/// `process` is held back by the connection that `controller` serves.
+pub fn connection_is_busy(process: &Process, controller: beamc_term::Term<'static>) {
+    if let Some((monitor, _)) =
+        monitor_of(process).filter(|(_, wanted)| wanted.busy_distribution_port)
+    {
+        let message = (atom!("monitor"), process.pid(), atom!("busy_dist_port"), controller);
+        crate::send_with(monitor, |heap| heap.make(message));
+    }
+}
+
 /// A monitor is not told about itself.
 fn monitor_of(process: &Process) -> Option<(Pid, Thresholds)> {
     get().filter(|&(pid, _)| pid != process.pid())
