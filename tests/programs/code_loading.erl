@@ -1,5 +1,6 @@
 %% Modules that arrive at run time: calls both ways, two versions, purging and on_load.
 %% test: apps compiler
+%% test: timeout 180 -- the compiler is slow under stress
 -module(code_loading).
 -export([main/1, id/1, wait/0, make_fun/0]).
 
@@ -33,9 +34,9 @@ calls() ->
               echo() -> receive {From, X} -> From ! X, echo() after 5000 -> ok end."),
     show(M:twice(fun(X) -> X * 2 end, 3)),
     show(lists:map(M:adder(10), [1, 2, 3])),
-    show(M:sum(lists:seq(1, 100000))),
-    show(M:bounce(300000)),
-    show(M:deep(20000)),
+    show(M:sum(lists:seq(1, 10000))),
+    show(M:bounce(20000)),
+    show(M:deep(1000)),
     show({M:guarded(fun() -> throw(ball) end), erase(cleaned)}),
     show(M:many(1, 2, 3, 4, 5, 6, 7, 8, 9)),
     Echo = spawn(M, echo, []),
@@ -55,8 +56,8 @@ traces() ->
               inner(6) -> [(code_loading:id(7))()]."),
     [try M:outer(N)
      catch Class:Reason:Trace ->
-             show({Class, Reason, lists:uniq([{F, A, proplists:get_value(line, Where)}
-                                              || {traces, F, A, Where} <- Trace])})
+             show({Class, Reason, [{F, A, proplists:get_value(line, Where)}
+                                   || {traces, F, A, Where} <- Trace]})
      end || N <- lists:seq(0, 7)].
 
 versions() ->

@@ -355,6 +355,11 @@ impl<'p> Machine<'p> {
     #[inline(always)]
     pub fn call_fun(&mut self, pc: Pc, fun: Term<'p>, arity: u8, tail: Option<u16>) -> Pc {
         let Some(callee) = fun.as_fun().filter(|callee| callee.entry.arity == arity) else {
+            if tail.is_none() {
+                // BEAM has pushed the return address by now, so the caller shows twice. Nothing
+                // returns to this mark, and its odd address keeps the two frames apart.
+                self.push_return(pc.wrapping_byte_add(1));
+            }
             self.context.callee.set(fun.raw());
             return self.request(pc, Request::BadCall as u8, (0..arity.into()).map(Operand::x));
         };
