@@ -1,8 +1,9 @@
-//! Measures bench/programs on the stock VM and as executables, side by side.
+//! Measures the benchmark programs on the stock VM and as executables, side by side.
 //!
 //! Runs alternate between the two, so that a change in the machine's load falls on both. Each figure
 //! is the median of the rounds, less the median time that the same VM takes for hello world.
 
+mod program;
 mod table;
 
 use std::path::{Path, PathBuf};
@@ -10,10 +11,10 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use beamc_tests::{beamc_build, beamc_build_node, build, erlc, in_repository, modules_in, succeed};
+use beamc_tests::{beamc_build, beamc_build_node, build, succeed};
 use clap::Parser;
+use program::{Kind, Program};
 
-const HELLO: &str = "hello";
 const HELLO_ROUNDS: u32 = 15;
 const LIMIT: Duration = Duration::from_secs(300);
 
@@ -28,6 +29,9 @@ struct Options {
     /// How often each program runs on each VM
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
+    /// How many schedulers each VM has; the default is one for each core
+    #[arg(long)]
+    schedulers: Option<u32>,
     /// Measure processor time, which a busy machine disturbs less than elapsed time
     #[arg(long)]
     cpu_time: bool,
@@ -53,11 +57,12 @@ struct Pair {
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    let mut programs = modules_in(&sources(), "erl")?;
-    let is_wanted = |name: &String| options.names.iter().any(|part| name.contains(part));
-    programs.retain(|name| options.names.is_empty() || is_wanted(name));
-    ensure!(!programs.is_empty(), "no program in bench/programs has such a name");
-    programs.retain(|name| name != HELLO);
+    let mut programs = program::all()?;
+    programs.retain(|program| match &options.names[..] {
+        [] => program.kind.runs_by_default(),
+        names => names.iter().any(|part| program.name.contains(part)),
+    });
+    ensure!(!programs.is_empty(), "no benchmark has such a name");
 
     let scratch = tempfile::tempdir()?;
     let directory = std::path::absolute(options.keep.as_deref().unwrap_or(scratch.path()))?;
@@ -68,11 +73,15 @@ fn main() -> Result<()> {
         build(&mut beamc_build_node(&bench.directory.join("node"), &["compiler".into()])?)?;
     }
 
-    let start_up = bench.measure(HELLO, HELLO_ROUNDS)?;
+    for program in programs.extract_if(.., |program| program.kind == Kind::System) {
+        bench.print_own_figures(&program)?;
+    }
+    let start_up =
+        bench.measure(&Program { name: "hello".into(), kind: Kind::Erlang }, HELLO_ROUNDS)?;
     table::print_header();
     let mut results = Vec::new();
-    for name in &programs {
-        match bench.measure(name, bench.options.rounds).and_then(|total| total.less(start_up)) {
+    for program @ Program { name, .. } in &programs {
+        match bench.measure(program, bench.options.rounds).and_then(|total| total.less(start_up)) {
             Ok(pair) => {
                 table::print_row(name, pair);
                 results.push((name.as_str(), pair));
@@ -93,13 +102,13 @@ struct Bench {
 }
 
 impl Bench {
-    fn measure(&self, name: &str, rounds: u32) -> Result<Pair> {
-        let mut commands = self.prepare(name)?;
-        let mut expected = self.recorded_checksum(name)?;
+    fn measure(&self, program: &Program, rounds: u32) -> Result<Pair> {
+        let mut commands = self.prepare(program)?;
+        let mut expected = self.recorded_checksum(&program.name)?;
         let mut samples = [Vec::new(), Vec::new()];
         for _ in 0..rounds {
             for (command, samples) in commands.iter_mut().zip(&mut samples) {
-                let finished = succeed(command.current_dir(&self.directory), LIMIT)?;
+                let finished = succeed(command, LIMIT)?;
                 let printed = finished.stdout.trim_end();
                 // At a scale with no recorded checksum, the stock VM gives it.
                 let expected = expected.get_or_insert_with(|| printed.to_owned());
@@ -116,28 +125,48 @@ impl Bench {
         Ok(Pair { stock, beamc })
     }
 
+    fn print_own_figures(&self, program: &Program) -> Result<()> {
+        let mut commands = self.prepare(program)?;
+        for _ in 0..self.options.rounds {
+            for (command, vm) in commands.iter_mut().zip(["stock", "beamc"]) {
+                print!("{:<18}{vm}: {}", program.name, succeed(command, LIMIT)?.stdout);
+            }
+        }
+        Ok(())
+    }
+
     /// Builds a program, and gives the commands that run it on the stock VM and on beamc.
-    fn prepare(&self, name: &str) -> Result<[Command; 2]> {
-        let scale = self.options.scale.to_string();
-        let through = |erl: &Path| {
-            let mut command = Command::new(erl);
-            command.args(["-noshell", "-run", name, "main", &scale, "-s", "erlang", "halt"]);
+    fn prepare(&self, program: &Program) -> Result<[Command; 2]> {
+        let (name, scale) = (program.name.as_str(), self.options.scale.to_string());
+        let code_path = program.compile(&self.directory)?;
+        let start = |executable: &Path, arguments: &[&str]| {
+            let mut command = Command::new(executable);
+            command.args(arguments).current_dir(&self.directory);
+            if let Some(count) = self.options.schedulers {
+                command.env("ERL_FLAGS", format!("+S {count}"));
+            }
             command
         };
-        erlc(&sources(), name, &self.directory)?;
+        let through = |erl: &Path| {
+            let mut command =
+                start(erl, &["-noshell", "-run", name, "main", &scale, "-s", "erlang", "halt"]);
+            command.arg("-pz").args(&code_path);
+            command
+        };
         if self.options.interpreted {
             return Ok([through("erl".as_ref()), through(&self.directory.join("node"))]);
         }
         let executable = self.directory.join(name);
-        let beam = executable.with_extension("beam");
-        build(beamc_build(&executable, &[]).arg(beam).args(["--main", name]))?;
-        let mut native = Command::new(executable);
-        native.arg(&scale);
-        Ok([through("erl".as_ref()), native])
+        build(
+            beamc_build(&executable, &program.applications())
+                .args(&code_path)
+                .args(["--main", name]),
+        )?;
+        Ok([through("erl".as_ref()), start(&executable, &[&scale])])
     }
 
     fn recorded_checksum(&self, name: &str) -> Result<Option<String>> {
-        let table = std::fs::read_to_string(sources().join("expected.tsv"))?;
+        let table = std::fs::read_to_string(Kind::Erlang.sources().join("expected.tsv"))?;
         let prefix = format!("{name}\t{}\t", self.options.scale);
         Ok(table.lines().find_map(|line| line.strip_prefix(&prefix)).map(str::to_owned))
     }
@@ -162,10 +191,6 @@ impl Pair {
     fn memory_ratio(self) -> f64 {
         self.beamc.megabytes / self.stock.megabytes
     }
-}
-
-fn sources() -> PathBuf {
-    in_repository("bench/programs")
 }
 
 fn median(mut values: Vec<f64>) -> f64 {

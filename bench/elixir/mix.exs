@@ -1,0 +1,5 @@
+defmodule Bench.MixProject do
+  use Mix.Project
+
+  def project, do: [app: :bench, version: "0.1.0"]
+end
