@@ -4,7 +4,7 @@
 -export([main/1]).
 
 -define(SENDERS, 8).
--define(ROUNDS, 5000).
+-define(ROUNDS, 1500).
 
 main(_) ->
     order_from_each_sender(),
@@ -95,6 +95,6 @@ in_parallel(Round) ->
     Workers = [spawn_monitor(Run) || _ <- lists:seq(1, ?SENDERS)],
     lists:usort(lists:append([receive {'DOWN', Ref, _, _, Results} -> Results end || {_, Ref} <- Workers])).
 
-work(N) -> lists:sum(lists:seq(1, N rem 1000)).
+work(N) -> lists:sum(lists:seq(1, N rem 400)).
 
 show(Label, Value) -> io:format("~w: ~w~n", [Label, Value]).

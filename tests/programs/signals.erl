@@ -79,6 +79,7 @@ priority_messages() ->
     erlang:send(Urgent, urgent_1, [priority]),
     erlang:send(Urgent, urgent_2, [priority]),
     {_, _} = spawn_opt(fun() -> ok end, [{monitor, [priority, {tag, urgent_3}]}]),
+    until(fun() -> process_info(self(), message_queue_len) =:= {message_queue_len, 6} end),
     show(priority_order, [if is_tuple(M) -> element(1, M); true -> M end || M <- mailbox()]),
     show(priority_messages, process_info(self(), priority_messages)).
 
@@ -147,6 +148,9 @@ stop(Pid) ->
     Ref = monitor(process, Pid),
     Pid ! stop,
     receive {'DOWN', Ref, _, _, Why} -> Why end.
+
+until(Condition) ->
+    Condition() orelse receive after 1 -> until(Condition) end.
 
 wait() -> receive stop -> ok end.
 

@@ -70,6 +70,15 @@ impl Reading {
         }
     }
 
+    fn faded_into(self, latest: Reading) -> Reading {
+        let fade = |earlier: u64, latest: u64| earlier - earlier / 4 + latest;
+        Reading {
+            time: fade(self.time, latest.time),
+            switches: fade(self.switches, latest.switches),
+            ..latest
+        }
+    }
+
     fn is_coarse(self) -> bool {
         self.time >= self.switches * COARSE_GRAIN
     }
@@ -86,6 +95,8 @@ impl Reading {
 pub struct Sharing {
     last_offer: Reading,
     last_review: Reading,
+    /// The last few review periods together.
+    recent: Reading,
     pressure: u64,
     /// The scheduler that was last looked at for work to take.
     neighbour: usize,
@@ -95,7 +106,9 @@ impl Sharing {
     /// Called about once a slice, with the number of processes that want `scheduler`.
     pub fn offer(&mut self, scheduler: &'static Scheduler, wanting: usize, now: u64) {
         let reading = Reading::of(scheduler, now);
-        let is_coarse = reading.since(self.last_offer).is_coarse();
+        // One long slice that queues many short ones must not break a huddle up.
+        let sample = if is_huddling(now) { self.recent } else { reading.since(self.last_offer) };
+        let is_coarse = sample.is_coarse();
         self.last_offer = reading;
         self.pressure = match wanting as u64 {
             0 | 1 => self.pressure / 2,
@@ -111,6 +124,7 @@ impl Sharing {
         let period = reading.since(self.last_review);
         if period.time >= REVIEW_INTERVAL {
             self.last_review = reading;
+            self.recent = self.recent.faded_into(period);
             self.review(scheduler, period, now);
         }
     }
