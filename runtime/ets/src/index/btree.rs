@@ -106,8 +106,8 @@ impl<R> BTree<R> {
 impl<R> Node<R> {
     #[inline]
     fn search(&self, order: &impl Order<R>) -> Result<usize, usize> {
-        // This search has no branches to mispredict, and most often settles the matter.
-        let mut low = self.rows.partition_point(|row| order.roughly(row).is_lt());
+        // Counting beats bisecting: it has no branches, and its cache misses overlap.
+        let mut low = self.rows.iter().filter(|row| order.roughly(row).is_lt()).count();
         let is_tied = |at: usize| self.rows.get(at).is_some_and(|row| order.roughly(row).is_eq());
         if !is_tied(low) {
             return Err(low);
