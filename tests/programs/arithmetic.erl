@@ -1,6 +1,5 @@
 %% Every operator on the numbers at which representations and carries change, and numbers as text.
 %% test: aarch64
-%% test: skip migrate -- too slow, with a new stack at each of millions of polls
 -module(arithmetic).
 -export([main/1]).
 

@@ -1,5 +1,4 @@
 %% The BIFs on plain data, each with every combination of a pool of good and bad arguments.
-%% test: skip migrate -- too slow, with a new stack at each of millions of polls
 -module(data_bifs).
 -export([main/1]).
 

@@ -200,11 +200,13 @@ unsafe fn copy_words(from: u64, to: u64, bytes: usize) {
 pub struct ThreadStack {
     area: Box<Area>,
     spare: Option<Box<Area>>,
+    /// How many bytes [`ThreadStack::migrate`] may copy.
+    migration_credit: usize,
 }
 
 impl ThreadStack {
     pub(crate) fn new() -> ThreadStack {
-        ThreadStack { area: Area::with_room_for(0), spare: None }
+        ThreadStack { area: Area::with_room_for(0), spare: None, migration_credit: 0 }
     }
 
     /// Makes a suspended process's stacks ready to run on. The one before must have left.
@@ -247,16 +249,38 @@ impl ThreadStack {
         }
     }
 
-    /// Moves the running process to a new mapping. Using an old address will then fault.
+    /// Moves the running process to another mapping, and returns the one that it left.
     #[cold]
-    pub(crate) fn replace_area(&mut self, stack: &mut Stack, context: &Context) {
+    fn replace_area(&mut self, stack: &mut Stack, context: &Context) -> Box<Area> {
         assert!(stack.installed);
         let bytes = stack.used_bytes(context);
-        let mut area = Area::with_room_for(bytes);
+        let spare = self.spare.take_if(|area| area.has_room_for(bytes));
+        let mut area = spare.unwrap_or_else(|| Area::with_room_for(bytes));
         area.note_depth(bytes);
-        // SAFETY: the area is new and has room.
+        // SAFETY: the area is unused and has room.
         unsafe { stack.move_to(context, area.bounds()) };
-        self.area = area;
+        mem::replace(&mut self.area, area)
+    }
+
+    /// For the stress mode: moves the running process and overwrites the stacks that it left.
+    /// A deep stack moves less often, so that recursion does not take quadratic time.
+    #[cold]
+    pub(crate) fn migrate(&mut self, stack: &mut Stack, context: &Context) {
+        const CREDIT_PER_CALL: usize = 1024;
+        const JUNK: u8 = 0xd9;
+
+        let (roots, native) = stack.sizes(context);
+        self.migration_credit += CREDIT_PER_CALL;
+        let Some(credit) = self.migration_credit.checked_sub(roots + native) else { return };
+        self.migration_credit = credit;
+        let left = self.replace_area(stack, context);
+        let (start, end) = left.bounds();
+        // SAFETY: the stacks were at the two ends of this area, which nothing uses now.
+        unsafe {
+            ptr::write_bytes(start as *mut u8, JUNK, roots);
+            ptr::write_bytes((end as *mut u8).sub(native), JUNK, native);
+        }
+        self.spare = Some(left);
     }
 
     /// Takes the running process's stacks off this thread.

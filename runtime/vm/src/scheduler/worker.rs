@@ -172,7 +172,7 @@ impl Worker {
                 process.stop_waiting();
                 self.stack.install(&mut process.stack, &process.context);
                 if self.stress == Stress::Migrate {
-                    self.stack.replace_area(&mut process.stack, &process.context);
+                    self.stack.migrate(&mut process.stack, &process.context);
                 }
                 self.scheduler.statistics.context_switches.add(1);
                 process.slot.set_scheduler(self.scheduler.index);
