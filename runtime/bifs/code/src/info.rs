@@ -27,7 +27,6 @@ natives! {
         "beamfile_chunk"/2 => beamfile_chunk,
         "beamfile_module_md5"/1 => beamfile_module_md5,
     }
-    "code" { "coverage_support"/0 => coverage_support }
 }
 
 fn module_loaded(_: &Cx<'_>, module: Atom) -> Bif<bool> {
@@ -114,9 +113,4 @@ fn beamfile_chunk<'p>(cx: &Cx<'p>, file: Cow<'p, [u8]>, name: Vec<u8>) -> Bif<Te
 fn beamfile_module_md5<'p>(cx: &Cx<'p>, file: Cow<'p, [u8]>) -> Bif<Term<'p>> {
     let md5 = Container::open(&file).and_then(|file| file.md5());
     Ok(md5.map_or(atom!("undefined").term(), |md5| cx.binary(&md5)))
-}
-
-/// `cover` then counts with code of its own, as it does on a BEAM without the JIT.
-fn coverage_support(_: &Cx<'_>) -> Bif<bool> {
-    Ok(false)
 }

@@ -1,5 +1,6 @@
 //! Native functions that load, inspect and purge code, and the record of what is loaded.
 
+mod coverage;
 mod funs;
 mod info;
 mod loading;
