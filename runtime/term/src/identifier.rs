@@ -2,7 +2,9 @@
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::UNIX_EPOCH;
 
 use beamc_abi::term::{PID_TAG, PORT_TAG, kind};
 
@@ -75,7 +77,11 @@ impl Reference {
     pub fn unique() -> Reference {
         // Threads take numbers in batches, so that they seldom touch the shared counter.
         const BATCH: u64 = 1 << 10;
-        static NEXT_BATCH: AtomicU64 = AtomicU64::new(BATCH);
+        // Counting from the time keeps them apart from those that an earlier run has stored.
+        static NEXT_BATCH: LazyLock<AtomicU64> = LazyLock::new(|| {
+            let microseconds = UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64;
+            AtomicU64::new((microseconds * 64 + 1).next_multiple_of(BATCH))
+        });
         thread_local!(static NEXT: Cell<u64> = const { Cell::new(0) });
         let mut id = NEXT.get();
         if id.is_multiple_of(BATCH) {

@@ -31,13 +31,25 @@ extern "C" fn beamc_exactly_equal(a: Term<'_>, b: Term<'_>) -> u64 {
 
 #[unsafe(no_mangle)]
 extern "C" fn beamc_map_get(map: Term<'_>, key: Term<'_>) -> u64 {
+    // Kept apart from the rest, the commonest case needs no stack frame.
+    match map.as_map().and_then(|map| map.as_flat()) {
+        Some((keys, values)) if key.is_immediate() => {
+            let found = keys.iter().zip(values).find(|pair| pair.0.raw() == key.raw());
+            found.map_or(NONE, |pair| pair.1.raw())
+        }
+        _ => any_map_get(map, key),
+    }
+}
+
+#[inline(never)]
+fn any_map_get(map: Term<'_>, key: Term<'_>) -> u64 {
     map.as_map().and_then(|map| map.get(key)).map_or(NONE, Term::raw)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn beamc_map_get_hinted(map: Term<'_>, key: Term<'_>, hint: &AtomicU8) -> u64 {
     let Some((keys, values)) = map.as_map().and_then(|map| map.as_flat()) else {
-        return beamc_map_get(map, key);
+        return any_map_get(map, key);
     };
     keys.iter().position(|other| other.raw() == key.raw()).map_or(NONE, |index| {
         // A place that sees many shapes would otherwise keep taking the cache line from other cores.

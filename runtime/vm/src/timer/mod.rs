@@ -14,7 +14,7 @@ use crate::signal::{self, Peer, Signal};
 use crate::{is_alive, names, time};
 use queue::TimerQueue;
 
-/// Sets timers' references apart from all others, which count up from 0.
+/// Sets timers' references apart from all others, which stay far below this.
 const TIMER_BIT: u64 = 1 << 62;
 const FIRST_SWEEP_LENGTH: usize = 1024;
 

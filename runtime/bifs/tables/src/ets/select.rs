@@ -225,15 +225,17 @@ impl<'p> Continuation<'p> {
         let program = compiled.as_resource::<Compiled>().ok_or(Error::BadArgument)?.program();
         let mut waiting = self.waiting.items();
         let mut results: Vec<_> = waiting.by_ref().take(limit).collect();
-        let page = scan(cx, table, program, |scan| {
+        results.reverse();
+        let mut page = scan(cx, table, program, |scan| {
             scan.resume(cursor, self.direction).select(limit - results.len())
         });
+        // As on BEAM, the newest objects of a key come in its first page. Elixir relies on that.
+        let surplus = (results.len() + page.results.len()).saturating_sub(limit);
+        let waiting = heap.list_with_tail(page.results.drain(..surplus).rev(), waiting.rest());
         results.extend(page.results);
         if results.is_empty() {
             return Ok(END_OF_TABLE);
         }
-        let waiting =
-            heap.list_with_tail(results.split_off(limit.min(results.len())), waiting.rest());
         let hashed = |position: i64| heap.make((self.table, position, limit, compiled, waiting, 0));
         let reverse = i64::from(self.direction == Direction::Backward);
         let continuation = match page.next {
