@@ -68,7 +68,11 @@ impl Program {
                 mix.arg("compile").current_dir(sources.join("..")).env("MIX_BUILD_PATH", &output);
                 build(mix.env("MIX_ENV", "prod"))?;
                 let application = output.join("lib/bench");
-                vec![application.join("consolidated"), application.join("ebin"), elixir()?]
+                vec![
+                    application.join("consolidated"),
+                    application.join("ebin"),
+                    elixir_library("elixir")?,
+                ]
             }
             Kind::Gleam => {
                 // Gleam builds inside the project.
@@ -78,14 +82,19 @@ impl Program {
             }
             Kind::Erlang | Kind::Tool | Kind::System => {
                 erlc(&sources, &self.name, &output)?;
-                let libraries = (self.name == "tool_elixirc").then(elixir).transpose()?;
-                [output].into_iter().chain(libraries).collect()
+                let needed = if self.name == "tool_elixirc" {
+                    &["elixir", "eex", "logger"][..]
+                } else {
+                    &[]
+                };
+                let libraries = needed.iter().map(|name| elixir_library(name));
+                [Ok(output)].into_iter().chain(libraries).collect::<Result<_>>()?
             }
         })
     }
 }
 
-fn elixir() -> Result<PathBuf> {
+fn elixir_library(name: &str) -> Result<PathBuf> {
     let otp = std::env::var_os("OTP").context("OTP is not set: run this through ./x")?;
-    Ok(Path::new(&otp).with_file_name("elixir/lib/elixir/ebin"))
+    Ok(Path::new(&otp).with_file_name("elixir/lib").join(name).join("ebin"))
 }
