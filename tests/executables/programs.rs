@@ -104,7 +104,11 @@ impl Program {
     fn run_on_stock(&self) -> Result<Finished> {
         std::fs::create_dir_all(self.artifacts())?;
         erlc(&sources(), &self.name, &self.artifacts())?;
-        let stock = self.run(&mut self.as_escript("erl".as_ref()))?;
+        let mut stock = self.run(&mut self.as_escript("erl".as_ref()))?;
+        if stock.status.code().is_none() {
+            // OTP 28.5 itself has crashed, rarely, in the distribution test. That says nothing of beamc.
+            stock = self.run(&mut self.as_escript("erl".as_ref()))?;
+        }
         // Otherwise a program that crashes at once would pass by crashing on both.
         ensure!(
             stock.status.code() == Some(self.directives.status) && !stock.stdout.is_empty(),
