@@ -11,6 +11,7 @@ pub struct Directives {
     pub applications: Vec<String>,
     pub arguments: Vec<String>,
     pub modes: Vec<Mode>,
+    pub manual: bool,
     pub status: i32,
     pub limit: Duration,
 }
@@ -21,6 +22,7 @@ impl Directives {
             applications: Vec::new(),
             arguments: Vec::new(),
             modes: Mode::ALL.into_iter().filter(|&mode| mode != Mode::Aarch64).collect(),
+            manual: false,
             status: 0,
             limit: LIMIT,
         };
@@ -37,6 +39,7 @@ impl Directives {
             ["aarch64"] => self.modes.push(Mode::Aarch64),
             ["apps", names @ ..] => self.applications.extend(names.iter().map(|&name| name.into())),
             ["args", words @ ..] => self.arguments.extend(words.iter().map(|&word| word.into())),
+            ["manual"] => self.manual = true,
             ["status", status] => self.status = status.parse()?,
             ["timeout", seconds] => self.limit = Duration::from_secs(seconds.parse()?),
             ["skip", names @ ..] => {
@@ -46,7 +49,7 @@ impl Directives {
                     self.modes.retain(|&mode| mode != skipped);
                 }
             }
-            _ => bail!("the directives are aarch64, apps, args, skip, status and timeout"),
+            _ => bail!("the directives are aarch64, apps, args, manual, skip, status and timeout"),
         }
         Ok(())
     }

@@ -47,10 +47,10 @@ pub fn trials() -> Result<Vec<Trial>> {
             Ok(program) => {
                 let program = Arc::new(program);
                 for &mode in &program.directives.modes {
-                    let program = Arc::clone(&program);
-                    trials.push(trial(format!("{name}::{}", mode.name()), move || {
-                        program.check(mode)
-                    }));
+                    let (manual, program) = (program.directives.manual, Arc::clone(&program));
+                    let trial =
+                        trial(format!("{name}::{}", mode.name()), move || program.check(mode));
+                    trials.push(trial.with_ignored_flag(manual));
                 }
             }
             Err(error) => trials.push(trial(format!("{name}::native"), || Err(error))),
@@ -104,11 +104,7 @@ impl Program {
     fn run_on_stock(&self) -> Result<Finished> {
         std::fs::create_dir_all(self.artifacts())?;
         erlc(&sources(), &self.name, &self.artifacts())?;
-        let mut stock = self.run(&mut self.as_escript("erl".as_ref()))?;
-        if stock.status.code().is_none() {
-            // OTP 28.5 itself has crashed, rarely, in the distribution test. That says nothing of beamc.
-            stock = self.run(&mut self.as_escript("erl".as_ref()))?;
-        }
+        let stock = self.run(&mut self.as_escript("erl".as_ref()))?;
         // Otherwise a program that crashes at once would pass by crashing on both.
         ensure!(
             stock.status.code() == Some(self.directives.status) && !stock.stdout.is_empty(),

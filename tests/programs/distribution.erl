@@ -1,5 +1,6 @@
 %% test: apps mnesia
 %% test: timeout 240
+%% test: manual -- on the stock VM, about one run in twenty hangs, crashes or prints something else
 %% Distribution, with a node of this program's own kind and then with the stock `erl`.
 %% The module is its own port mapper, and every node listens on loopback only.
 -module(distribution).
