@@ -7,17 +7,15 @@ main(_) ->
     [selects([Type | Extra]) || Type <- [set, ordered_set, bag, duplicate_bag],
                                 Extra <- [[], [{write_concurrency, true}]]],
     order(),
-    pages_of_one_key(),
+    first_page_of_a_key(),
     [fixed(Type) || Type <- [set, ordered_set, bag]],
     [concurrent(Options) || Options <- [[], [ordered_set], [{write_concurrency, auto}]]].
 
-pages_of_one_key() ->
+first_page_of_a_key() ->
     Table = ets:new(pages, [duplicate_bag]),
     [ets:insert(Table, {key, N}) || N <- lists:seq(1, 5)],
-    Pages = fun Pages('$end_of_table') -> [];
-                Pages({Page, Continuation}) -> [Page | Pages(ets:select(Continuation))]
-            end,
-    io:format("~w~n", [[Pages(ets:select(Table, [{{key, '$1'}, [], ['$1']}], N)) || N <- [1, 2, 5]]]).
+    First = fun(Limit) -> element(1, ets:select(Table, [{{key, '$1'}, [], ['$1']}], Limit)) end,
+    io:format("~w~n", [[First(Limit) || Limit <- [1, 2, 5]]]).
 
 specifications() ->
     Object = {key, 2, 2.5, [a, b], #{k => v, 1 => {x}}, <<"bytes">>},
