@@ -144,13 +144,13 @@ dialyze() {
     local plt=$target_dir/otp.plt sources
     mapfile -t sources < <(find cli runtime examples tests/conformance -name '*.erl' -not -name '*_SUITE.erl')
     [[ $plt -nt environment.yml ]] ||
-        dialyzer --quiet --build_plt --output_plt "$plt" --apps erts kernel stdlib
+        dialyzer --quiet -Wno_unknown --build_plt --output_plt "$plt" --apps erts kernel stdlib
     dialyzer --quiet --no_check_plt --plt "$plt" -Wno_unknown --src "${sources[@]}"
 }
 
 lint() {
     cargo fmt --all --check
-    shellcheck x .ci/run runtime/entry/*.sh examples/*/*.sh
+    shellcheck x .ci/run bench/chart bench/http/compare runtime/entry/*.sh examples/*/*.sh
     cargo clippy --quiet --workspace --all-targets -- -D warnings
     dialyze
 }
