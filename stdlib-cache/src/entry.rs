@@ -1,8 +1,9 @@
 //! One entry: a directory of named files and their manifest.
 
-use std::fs;
+use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 const MANIFEST: &str = ".manifest";
 
@@ -43,6 +44,20 @@ impl Entry {
         let names = manifest.strip_suffix(END)?.lines().map(verify_line).collect::<Option<_>>()?;
         Some(Entry { directory, names })
     }
+
+    /// If this fails, as it does on another user's entry, the entry is only evicted sooner.
+    pub(crate) fn mark_used(&self) {
+        let _ = mark_used(&self.directory);
+    }
+}
+
+/// Not the time of access, which file systems keep loosely and archives do not keep at all.
+pub(crate) fn last_used(directory: &Path) -> Option<SystemTime> {
+    fs::metadata(directory.join(MANIFEST)).and_then(|manifest| manifest.modified()).ok()
+}
+
+fn mark_used(directory: &Path) -> io::Result<()> {
+    File::open(directory.join(MANIFEST))?.set_modified(SystemTime::now())
 }
 
 pub(crate) fn write(directory: &Path, files: &[(String, Vec<u8>)]) -> io::Result<()> {
@@ -53,7 +68,8 @@ pub(crate) fn write(directory: &Path, files: &[(String, Vec<u8>)]) -> io::Result
         manifest += &describe(name, contents);
         manifest.push('\n');
     }
-    fs::write(directory.join(MANIFEST), manifest + END)
+    fs::write(directory.join(MANIFEST), manifest + END)?;
+    mark_used(directory)
 }
 
 fn describe(name: &str, contents: &[u8]) -> String {

@@ -2,15 +2,17 @@
 //!
 //! ```text
 //! entries/KEY/NAME...     an entry's files, which the linker reads in place
-//! entries/KEY/.manifest   their names, sizes and checksums
+//! entries/KEY/.manifest   their names, sizes and checksums; its time is that of the entry's last use
 //! work/                   entries being written, and a lock for each key being built
-//! lock                    shared by running builds, exclusive for cleaning
+//! size                    a ledger of the entries' total size
+//! lock                    shared by running builds, exclusive for removing entries
 //! ```
 //!
 //! An entry appears by one rename. Nothing is synced to disk, since whatever a crash leaves
 //! incomplete fails its checksum and is built again.
 
 mod entry;
+mod size;
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -20,6 +22,8 @@ use std::path::{Path, PathBuf};
 pub use entry::Entry;
 
 const DIRECTORY_VARIABLE: &str = "BEAMC_CACHE_DIR";
+const LIMIT_VARIABLE: &str = "BEAMC_CACHE_LIMIT";
+const DEFAULT_LIMIT: u64 = 2_000_000_000;
 const ENTRIES: &str = "entries";
 const WORK: &str = "work";
 
@@ -27,6 +31,8 @@ const WORK: &str = "work";
 pub enum Error {
     #[error("there is no place for the cache: set {DIRECTORY_VARIABLE} or HOME")]
     NoDirectory,
+    #[error("{LIMIT_VARIABLE} is {0:?}, which is not a size such as 500MB or 4GB")]
+    Limit(OsString),
     #[error("cannot use the cache at {}: {source}; set {DIRECTORY_VARIABLE} to move it", path.display())]
     Io { path: PathBuf, source: io::Error },
 }
@@ -37,22 +43,29 @@ pub struct Info {
     pub bytes: u64,
 }
 
-/// While this is open, no other process cleans the cache, so the paths of its entries stay good.
+/// While this is open, no other process removes anything, so the paths of its entries stay good.
 #[derive(Debug)]
 pub struct Cache {
     directory: PathBuf,
     lock: File,
+    limit: u64,
 }
 
 impl Cache {
-    /// Opens `$BEAMC_CACHE_DIR`, or else `beamc` in the user's cache directory.
+    /// Opens `$BEAMC_CACHE_DIR`, or else `beamc` in the user's cache directory, with the limit
+    /// in `$BEAMC_CACHE_LIMIT`.
     pub fn open_default() -> Result<Cache, Error> {
         let variable = |name| std::env::var_os(name).filter(|value: &OsString| !value.is_empty());
         let directory = variable(DIRECTORY_VARIABLE)
             .map(PathBuf::from)
             .or_else(|| Some(Path::new(&variable("XDG_CACHE_HOME")?).join("beamc")))
             .or_else(|| Some(Path::new(&variable("HOME")?).join(".cache/beamc")));
-        Cache::open(&directory.ok_or(Error::NoDirectory)?)
+        let limit = match variable(LIMIT_VARIABLE) {
+            Some(text) => (text.to_str().and_then(|text| parse_size::parse_size(text).ok()))
+                .ok_or(Error::Limit(text))?,
+            None => DEFAULT_LIMIT,
+        };
+        Ok(Cache::open(&directory.ok_or(Error::NoDirectory)?)?.with_limit(limit))
     }
 
     pub fn open(directory: &Path) -> Result<Cache, Error> {
@@ -66,9 +79,17 @@ impl Cache {
             lock.lock_shared()?;
             fs::create_dir_all(directory.join(ENTRIES))?;
             fs::create_dir_all(directory.join(WORK))?;
-            Ok(Cache { directory: std::path::absolute(directory)?, lock })
+            Ok(Cache { directory: std::path::absolute(directory)?, lock, limit: DEFAULT_LIMIT })
         };
         open().map_err(|source| Error::Io { path: directory.to_owned(), source })
+    }
+
+    pub fn with_limit(self, bytes: u64) -> Cache {
+        Cache { limit: bytes, ..self }
+    }
+
+    pub fn limit(&self) -> u64 {
+        self.limit
     }
 
     pub fn directory(&self) -> &Path {
@@ -77,7 +98,7 @@ impl Cache {
 
     /// The entry for `key`, a hash of all that its files depend on, if it is there and undamaged.
     pub fn get(&self, key: &[u8]) -> Option<Entry> {
-        Entry::verify(self.directory.join(ENTRIES).join(hex(key)))
+        Entry::verify(self.directory.join(ENTRIES).join(hex(key))).inspect(Entry::mark_used)
     }
 
     /// The entry for `key`, made from the named files that `build` returns if there is none.
@@ -99,28 +120,29 @@ impl Cache {
     }
 
     pub fn info(&self) -> Result<Info, Error> {
-        let count = || {
-            let mut info = Info::default();
-            for entry in fs::read_dir(self.directory.join(ENTRIES))? {
-                info.entries += 1;
-                // A build may be replacing a damaged entry just now.
-                let files = fs::read_dir(entry?.path()).into_iter().flatten().flatten();
-                info.bytes += files.flat_map(|file| file.metadata()).map(|m| m.len()).sum::<u64>();
-            }
-            Ok(info)
-        };
-        count().map_err(|source| self.error(source))
+        let entries = size::measure(&self.directory).map_err(|source| self.error(source))?;
+        Ok(size::total(&entries))
+    }
+
+    /// Waits for running builds, brings the cache within its limit, and tells what was removed.
+    pub fn trim(self) -> Result<Info, Error> {
+        let trim = self.lock.lock().and_then(|()| size::trim(&self.directory, self.limit));
+        trim.map_err(|source| self.error(source))
+    }
+
+    /// As [`Cache::trim`], but while other builds are running it leaves that to the last of them.
+    pub fn trim_if_idle(self) -> Result<Info, Error> {
+        // Letting go first means that of two builds that end together, one finds the other gone.
+        self.lock.unlock().map_err(|source| self.error(source))?;
+        if size::is_known_to_fit(&self.directory, self.limit) || self.lock.try_lock().is_err() {
+            return Ok(Info::default());
+        }
+        self.trim()
     }
 
     /// Waits for running builds, removes every entry, and tells what was removed.
     pub fn clean(self) -> Result<Info, Error> {
-        self.lock.lock().map_err(|source| self.error(source))?;
-        fs::create_dir_all(self.directory.join(ENTRIES)).map_err(|source| self.error(source))?;
-        let removed = self.info()?;
-        for part in [ENTRIES, WORK] {
-            remove_if_present(&self.directory.join(part)).map_err(|source| self.error(source))?;
-        }
-        Ok(removed)
+        self.with_limit(0).trim()
     }
 
     /// The caller holds the key's lock and has found no good entry, so nobody is using the old one.
@@ -128,6 +150,7 @@ impl Cache {
         let draft = tempfile::tempdir_in(self.directory.join(WORK))?;
         let destination = self.directory.join(ENTRIES).join(hex(key));
         entry::write(draft.path(), files)?;
+        size::record(&self.directory, draft.path())?;
         remove_if_present(&destination)?;
         fs::rename(draft.path(), &destination)?;
         Ok(Entry::new(destination, files.iter().map(|(name, _)| name.clone()).collect()))

@@ -86,3 +86,47 @@ fn cleaning_removes_entries_and_nothing_else() {
     assert!(Cache::open(directory.path()).unwrap().get(KEY).is_none());
     assert!(directory.path().join("notes.txt").exists());
 }
+
+/// Adds an entry of a little over 1,000 bytes for each key.
+fn fill(cache: &Cache, keys: impl IntoIterator<Item = u8>) {
+    for key in keys {
+        let build = || Ok::<_, Error>(vec![("code.o".into(), vec![key; 1000])]);
+        cache.get_or_build(&[key], build).unwrap();
+    }
+}
+
+#[test]
+fn the_least_recently_used_entries_go_first() {
+    let directory = tempfile::tempdir().unwrap();
+    let open = || Cache::open(directory.path()).unwrap().with_limit(3500);
+    let cache = open();
+    fill(&cache, 0..3);
+    assert_eq!(cache.trim_if_idle().unwrap().entries, 0);
+    let cache = open();
+    cache.get(&[0]).unwrap();
+    fill(&cache, 3..5);
+    assert_eq!(cache.trim_if_idle().unwrap().entries, 2);
+    let cache = open();
+    assert_eq!((0..5).filter(|&key| cache.get(&[key]).is_some()).collect::<Vec<_>>(), [0, 3, 4]);
+}
+
+#[test]
+fn nothing_is_evicted_under_a_running_build() {
+    let directory = tempfile::tempdir().unwrap();
+    let open = || Cache::open(directory.path()).unwrap().with_limit(0);
+    let (running, ending) = (open(), open());
+    fill(&running, 0..2);
+    assert_eq!(ending.trim_if_idle().unwrap().entries, 0);
+    assert!(running.get(&[0]).is_some());
+    assert_eq!(running.trim_if_idle().unwrap().entries, 2);
+}
+
+#[test]
+fn entries_that_the_ledger_has_lost_still_count() {
+    let directory = tempfile::tempdir().unwrap();
+    let cache = Cache::open(directory.path()).unwrap().with_limit(2500);
+    fill(&cache, 0..2);
+    fs::remove_file(directory.path().join("size")).unwrap();
+    fill(&cache, [2]);
+    assert_eq!(cache.trim_if_idle().unwrap().entries, 1);
+}

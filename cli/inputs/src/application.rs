@@ -16,6 +16,7 @@ pub struct Application {
     pub version: String,
     pub required: Vec<String>,
     pub optional: Vec<String>,
+    pub licenses: Vec<String>,
 }
 
 impl Application {
@@ -48,11 +49,13 @@ impl Application {
         let mut required = [names("applications")?, names("included_applications")?].concat();
         required.retain(|name| !optional.contains(name));
         let version = get("vsn").and_then(Value::as_string).unwrap_or_default();
+        let licenses = get("licenses").and_then(Value::as_list).unwrap_or_default();
+        let licenses = licenses.iter().filter_map(Value::as_string).collect();
         ensure!(
             !name.is_empty() && !name.contains(['/', '\0']),
             "{name:?} cannot name a directory"
         );
-        Ok(Self { name: name.clone(), version, required, optional })
+        Ok(Self { name: name.clone(), version, required, optional, licenses })
     }
 
     /// The application whose .app file is in `ebin`, if there is one. Of several, `name` picks.

@@ -149,6 +149,8 @@ fn compile_sources(draft: &mut Draft, inputs: &[Input]) -> Result<()> {
     }
     let output = tempfile::tempdir()?;
     let mut erlc = draft.otp.erlc();
+    // Otherwise the modules would hold the paths of their sources.
+    erlc.arg("+deterministic");
     erlc.arg("-o").arg(output.path()).arg("-pa").arg(output.path());
     // Behaviours, parse transforms and include_lib are looked for among the other inputs.
     for Input { path, kind } in inputs {

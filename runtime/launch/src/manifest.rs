@@ -52,6 +52,17 @@ pub struct Release {
     pub version: String,
 }
 
+impl Program {
+    pub fn release(&self) -> Option<&Release> {
+        match self {
+            Program::Mix(release) | Program::Relx(release) | Program::Systools(release) => {
+                Some(release)
+            }
+            _ => None,
+        }
+    }
+}
+
 impl Manifest {
     pub fn encode(&self) -> Vec<u8> {
         postcard::to_extend(self, MAGIC.to_vec()).expect("a manifest is plain data")
