@@ -7,6 +7,7 @@ mod driver;
 mod inet;
 mod input;
 mod operations;
+mod os_mon;
 mod os_signals;
 mod pipe;
 mod port;
@@ -18,18 +19,21 @@ mod resolver;
 mod spare;
 mod table;
 pub mod tunnel;
+mod watch;
 
 use beamc_sys::errno::{self, Errno};
 use beamc_term::{Atom, atom};
 
 pub use operations::{
-    BUILT_IN_DRIVERS, Info, Target, close, command, connect, control, data, info, open, set_data,
+    BUILT_IN_DRIVERS, Info, Target, close, command, connect, control, data, force_command, info, open, set_data,
 };
-pub use os_signals::{OnInterrupt, set_signal};
+pub use os_mon::Monitor;
+pub use os_signals::{OnInterrupt, divert_terminal_signals, set_signal};
 pub use pipe::{Framing, Program, Settings};
 pub use queue::ByteQueue;
 pub use reactor::send_on_standard_input;
 pub use table::{all, count, limit, traffic};
+pub use watch::{Watch, Watcher};
 
 /// Call this once, before any process runs. It starts no thread.
 pub fn start(on_interrupt: OnInterrupt, port_limit: Option<usize>) -> std::io::Result<()> {

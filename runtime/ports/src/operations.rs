@@ -12,6 +12,7 @@ use beamc_vm::{Cx, Process};
 use crate::driver::Driver;
 use crate::errno_atom;
 use crate::inet::{Tcp, Udp};
+use crate::os_mon::Monitor;
 use crate::pipe::{Pipe, Program, Settings};
 use crate::port::{self, State};
 use crate::queue::ByteQueue;
@@ -26,6 +27,7 @@ pub enum Target {
     Tcp,
     Udp,
     RamFile,
+    Monitor(Monitor),
     Program(Program),
     /// The one to read, and the one to write.
     Descriptors(Foreign, Foreign),
@@ -51,6 +53,7 @@ pub fn open(
         Target::Tcp => Box::new(Tcp::new()),
         Target::Udp => Box::new(Udp::new()),
         Target::RamFile => Box::new(RamFile::new(settings.binary)),
+        Target::Monitor(monitor) => monitor.driver(),
         Target::Program(Program { path, arguments, .. })
             if path.starts_with(fs::EMBEDDED_ROOT) && path.ends_with(resolver::PROGRAM) =>
         {
@@ -78,9 +81,17 @@ pub fn command(cx: &Cx, port: Port, data: ByteQueue, may_wait: bool) -> Option<b
     })
 }
 
+/// As [`command`], from any thread, whether or not the port is busy. The owner is the default sender.
+pub fn force_command(from: Option<Pid>, port: Port, data: ByteQueue) -> Option<()> {
+    port::with(port, None, |state| state.command(None, from.unwrap_or(state.core.owner), data))
+}
+
 pub fn control<'p>(cx: &Cx<'p>, port: Port, operation: u32, data: &[u8]) -> Option<Term<'p>> {
     let mut reply = spare::REPLY.take();
     let control = |state: &mut State| {
+        state.core.report_request(cx.pid(), |heap| {
+            heap.make((atom!("control"), (operation, heap.binary(data))))
+        });
         state.call(Some(cx), |driver, io| driver.control(io, operation, data, &mut reply))
     };
     let result = port::with(port, Some(cx), control)?.then(|| cx.byte_list(&reply, Term::NIL));
@@ -89,7 +100,10 @@ pub fn control<'p>(cx: &Cx<'p>, port: Port, operation: u32, data: &[u8]) -> Opti
 }
 
 pub fn close(cx: &Cx, port: Port) -> Option<()> {
-    port::with(port, Some(cx), |state| state.core.exit(atom!("normal").into()))
+    port::with(port, Some(cx), |state| {
+        state.core.report_request(cx.pid(), |_| atom!("close").term());
+        state.core.exit(atom!("normal").into());
+    })
 }
 
 /// It also gives `None` if the new owner is not alive.
@@ -97,7 +111,7 @@ pub fn connect(port: Port, owner: Pid) -> Option<()> {
     port::with(port, None, |state| {
         signal::link(port.into(), owner).then(|| {
             state.core.owner = owner;
-            state.core.links.insert(owner);
+            state.core.link(owner);
         })
     })?
 }
@@ -153,6 +167,17 @@ impl Ports for Signals {
         port::with(port, None, |state| state.core.is_busy_for(waiter)) == Some(true)
     }
 
+    fn exists(&self, port: Port) -> bool {
+        crate::table::contains(port)
+    }
+
+    fn command(&self, port: Port, data: &[u8]) {
+        let heap = beamc_term::Heap::new();
+        if let Some(data) = ByteQueue::from_iodata(heap.binary(data)) {
+            port::with(port, None, |state| state.command(None, state.core.owner, data));
+        }
+    }
+
     fn is_alive(&self, port: Port) -> bool {
         port::with(port, None, |_| ()).is_some()
     }
@@ -163,8 +188,8 @@ fn apply(state: &mut State, signal: Signal<'_>) {
     match signal {
         Signal::Monitor { id, by } => _ = core.monitors.insert(id, by),
         Signal::Demonitor { id } => _ = core.monitors.remove(&id),
-        Signal::Link(pid) => _ = core.links.insert(pid),
-        Signal::Unlink(pid) => _ = core.links.remove(&pid),
+        Signal::Link(pid) => core.link(pid),
+        Signal::Unlink(pid) => _ = core.unlink(pid),
         Signal::Exit { from, is_linked: true, .. } if !core.links.remove(&from) => {}
         Signal::Exit { from, reason, .. } if reason == atom!("normal") && from != core.owner => {}
         Signal::Exit { reason, .. } if reason == atom!("kill") => core.exit(atom!("killed").into()),
@@ -191,6 +216,7 @@ fn obey(state: &mut State, from: Pid, message: Term<'_>) -> Option<()> {
             state.call(None, |_, io| io.tell(owner, (io.id(), atom!("connected"))));
         }
         None if request == atom!("close") => {
+            state.core.report_request(from, |_| atom!("close").term());
             state.core.confirms_close = true;
             state.core.exit(atom!("normal").into());
         }

@@ -13,7 +13,7 @@ use beamc_vm::Poller;
 use parking_lot::Mutex;
 
 use crate::driver::Channel;
-use crate::{os_signals, port};
+use crate::{os_signals, port, watch};
 
 pub struct Reactor {
     poll: Poll,
@@ -72,6 +72,15 @@ impl Reactor {
         self.poll.watch(descriptor, port.number() << 1 | channel as u64, interest)
     }
 
+    pub fn watch_token(
+        &self,
+        descriptor: BorrowedFd,
+        token: u64,
+        interest: Interest,
+    ) -> Result<()> {
+        self.poll.watch(descriptor, token, interest)
+    }
+
     pub fn forget(&self, descriptor: BorrowedFd) {
         self.poll.forget(descriptor);
     }
@@ -127,6 +136,7 @@ impl Poller for Reactor {
         }
         self.poll.wait(timeout, |token, readiness| match token {
             STANDARD_INPUT => self.announce_input(),
+            watch::TOKEN.. => watch::notify(token, readiness),
             _ => {
                 let channel = if token & 1 == 0 { Channel::Main } else { Channel::Output };
                 port::notify(Port::new(token >> 1), |driver, io| {

@@ -16,9 +16,14 @@ use crate::errno::{Errno, Result, check};
 pub enum Interest {
     /// Each time it becomes readable or writable. It must be non-blocking.
     Changes,
+    /// As `Changes`, for a descriptor that is being watched so: it is also reported if it is ready now.
+    ChangesAnew,
     /// Once, when it is readable. Watch it again for more.
     ReadableOnce,
     WritableOnce,
+    EitherOnce,
+    /// Once, when it has failed or the other end has closed. The others report that too.
+    FailureOnce,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -51,13 +56,14 @@ impl Poll {
     /// Fails with `EPERM` on what is always ready, such as a regular file.
     pub fn watch(&self, descriptor: BorrowedFd, token: u64, interest: Interest) -> Result<()> {
         let data = EventData::new_u64(token);
+        let changes = EventFlags::IN | EventFlags::OUT | EventFlags::RDHUP | EventFlags::ET;
         let flags = match interest {
-            Interest::Changes => {
-                let flags = EventFlags::IN | EventFlags::OUT | EventFlags::RDHUP | EventFlags::ET;
-                return epoll::add(&self.epoll, descriptor, data, flags);
-            }
+            Interest::Changes => return epoll::add(&self.epoll, descriptor, data, changes),
+            Interest::ChangesAnew => changes,
             Interest::ReadableOnce => EventFlags::IN | EventFlags::ONESHOT,
             Interest::WritableOnce => EventFlags::OUT | EventFlags::ONESHOT,
+            Interest::FailureOnce => EventFlags::ONESHOT,
+            Interest::EitherOnce => EventFlags::IN | EventFlags::OUT | EventFlags::ONESHOT,
         };
         match epoll::modify(&self.epoll, descriptor, data, flags) {
             Err(Errno::NOENT) => epoll::add(&self.epoll, descriptor, data, flags),

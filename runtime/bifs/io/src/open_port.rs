@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 
-use beamc_ports::{Framing, Program, Settings, Target};
+use beamc_ports::{Framing, Monitor, Program, Settings, Target};
 use beamc_sys::descriptor::Foreign;
 use beamc_sys::env;
 use beamc_term::{Atom, Port, Term, atom};
@@ -154,6 +154,9 @@ impl<'p> Options<'p> {
                     return (!self.exit_status).then_some((command, driver));
                 }
                 let mut script = Some(OsString::from("exec ")).filter(|_| kind == "spawn")?;
+                if let Some(monitor) = Monitor::started_by(command.as_bytes()) {
+                    return Some((command, Target::Monitor(monitor)));
+                }
                 if let Some(program) = self.embedded_program(command.as_bytes()) {
                     return Some((command, Target::Program(program)));
                 }
