@@ -1,7 +1,7 @@
 //! The functions of `prim_file` that take an open file.
 
 use std::io::IoSlice;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::sync::Arc;
 
 use beamc_sys::descriptor::Foreign;
@@ -108,7 +108,7 @@ fn read_from<'p>(
     let bytes = file.read(count.try_into().map_err(|_| Errno::NOMEM)?, offset)?;
     Ok(match bytes.is_empty() {
         true => atom!("eof").term(),
-        false => cx.heap().make((atom!("ok"), binary_of(cx.heap(), bytes))),
+        false => cx.heap().make((atom!("ok"), binary_of(cx.heap(), bytes)?)),
     })
 }
 
@@ -144,7 +144,7 @@ fn read_indirectly<'p>(
             return Ok(atom!("eof").term());
         };
         let bytes = file.read(count as usize, Some(position.into()))?;
-        let data = if bytes.is_empty() { atom!("eof").term() } else { binary_of(heap, bytes) };
+        let data = if bytes.is_empty() { atom!("eof").term() } else { binary_of(heap, bytes)? };
         Ok(heap.make((atom!("ok"), (count, position, data))))
     };
     with_file(handle, read).map(Posix)
@@ -225,6 +225,11 @@ fn advise<'p>(
 fn descriptor<'p>(cx: &Cx<'p>, handle: Term<'p>) -> Bif<Posix<Term<'p>>> {
     let number = with_file(handle, |file| Ok(file.descriptor()?.as_raw_fd()))?;
     Ok(Posix(number.map(|number| cx.heap().binary(&number.to_ne_bytes()))))
+}
+
+/// A descriptor of the file behind a handle, which stays good if the handle is closed.
+pub fn duplicate_file(handle: Term<'_>) -> Bif<Result<OwnedFd>> {
+    with_file(handle, |file| file.descriptor()?.try_clone_to_owned().map_err(beamc_sys::errno::of))
 }
 
 fn read_info<'p>(cx: &Cx<'p>, handle: Term<'p>) -> Bif<Posix<Term<'p>>> {

@@ -11,4 +11,5 @@ mod ports;
 mod posix;
 mod tty;
 
-pub use names::decode_leniently as decode_file_name;
+pub use files::duplicate_file;
+pub use names::{decode_leniently as decode_file_name, encode_argument};

@@ -3,11 +3,10 @@
 
 use std::ffi::CStr;
 use std::net::{IpAddr, Ipv4Addr};
-use std::os::fd::{AsFd, AsRawFd};
 
 pub use libc::{IFF_BROADCAST, IFF_LOOPBACK, IFF_MULTICAST, IFF_POINTOPOINT, IFF_RUNNING, IFF_UP};
 
-use super::Socket;
+use super::{RawAddress, Socket};
 use crate::errno::{Errno, Result, check};
 
 /// One address of an interface. An interface has an entry for its link, and one per IP address.
@@ -20,6 +19,8 @@ pub struct Entry {
     pub netmask: Option<IpAddr>,
     /// The broadcast address, or that of the other end, as the flags say.
     pub destination: Option<IpAddr>,
+    /// The three above, and those of a link too.
+    pub raw_addresses: [Option<RawAddress>; 3],
 }
 
 pub fn list() -> Result<Vec<Entry>> {
@@ -37,6 +38,16 @@ pub fn list() -> Result<Vec<Entry>> {
             }
             _ => None,
         };
+        let raw = |address: *mut libc::sockaddr| {
+            let size = match family(address)? {
+                libc::AF_INET => size_of::<libc::sockaddr_in>(),
+                libc::AF_INET6 => size_of::<libc::sockaddr_in6>(),
+                libc::AF_PACKET => size_of::<libc::sockaddr_ll>(),
+                _ => return None,
+            };
+            let bytes = std::slice::from_raw_parts(address.cast::<u8>(), size);
+            RawAddress::new((*address).sa_family, &[&bytes[size_of::<libc::sa_family_t>()..]])
+        };
         check(libc::getifaddrs(&mut first))?;
         for entry in std::iter::successors(first.as_ref(), |entry| entry.ifa_next.as_ref()) {
             let hardware_address = (family(entry.ifa_addr) == Some(libc::AF_PACKET)).then(|| {
@@ -50,6 +61,7 @@ pub fn list() -> Result<Vec<Entry>> {
                 address: ip(entry.ifa_addr),
                 netmask: ip(entry.ifa_netmask),
                 destination: ip(entry.ifa_ifu),
+                raw_addresses: [entry.ifa_addr, entry.ifa_netmask, entry.ifa_ifu].map(raw),
             });
         }
         libc::freeifaddrs(first);
@@ -73,19 +85,79 @@ pub struct Interface<'a> {
 }
 
 /// The part of an interface request that follows the name.
-type Value = [u8; 24];
+pub type Value = [u8; 24];
+
+/// An `ifreq`, with room to spare on 32-bit targets.
+#[derive(Default)]
+#[repr(C, align(8))]
+struct Request([u8; libc::IFNAMSIZ], Value);
+
+/// The requests that take an `ifreq` with no pointer in it.
+const PLAIN_REQUESTS: [libc::c_ulong; 19] = [
+    libc::SIOCGIFNAME,
+    libc::SIOCGIFINDEX,
+    libc::SIOCGIFMAP,
+    libc::SIOCGIFFLAGS,
+    libc::SIOCSIFFLAGS,
+    libc::SIOCGIFADDR,
+    libc::SIOCSIFADDR,
+    libc::SIOCGIFDSTADDR,
+    libc::SIOCSIFDSTADDR,
+    libc::SIOCGIFBRDADDR,
+    libc::SIOCSIFBRDADDR,
+    libc::SIOCGIFNETMASK,
+    libc::SIOCSIFNETMASK,
+    libc::SIOCGIFHWADDR,
+    libc::SIOCSIFHWADDR,
+    libc::SIOCGIFMTU,
+    libc::SIOCSIFMTU,
+    libc::SIOCGIFTXQLEN,
+    libc::SIOCSIFTXQLEN,
+];
+
+fn until_zero(name: &[u8]) -> Vec<u8> {
+    name.iter().copied().take_while(|&byte| byte != 0).collect()
+}
+
+pub fn name_of(socket: &Socket, index: i32) -> Result<Vec<u8>> {
+    let answer =
+        Interface { socket, name: &[] }.exchange(libc::SIOCGIFNAME, &index.to_ne_bytes())?;
+    Ok(until_zero(&answer.0))
+}
+
+/// The name and `sockaddr` of each IPv4 address in the socket's namespace.
+pub fn configured(socket: &Socket) -> Result<Vec<(Vec<u8>, Vec<u8>)>> {
+    let ask = |buffer: *mut u8, room: usize| {
+        let ifc_ifcu = libc::__c_anonymous_ifc_ifcu { ifcu_buf: buffer.cast() };
+        let mut list = libc::ifconf { ifc_len: room as i32, ifc_ifcu };
+        // SAFETY: the kernel writes at most `room` bytes, and with a null buffer only gives the size.
+        check(unsafe { libc::ioctl(socket.number(), libc::SIOCGIFCONF as _, &mut list) })?;
+        Ok(list.ifc_len as usize)
+    };
+    let mut bytes = vec![0; ask(std::ptr::null_mut(), 0)?];
+    let used = ask(bytes.as_mut_ptr(), bytes.len())?;
+    let entries = bytes[..used].chunks_exact(size_of::<libc::ifreq>());
+    let parts = entries.map(|entry| entry.split_at(libc::IFNAMSIZ));
+    Ok(parts.map(|(name, address)| (until_zero(name), address.to_vec())).collect())
+}
 
 impl Interface<'_> {
-    fn request(&self, code: libc::c_ulong, value: &[u8]) -> Result<Value> {
-        #[repr(C, align(8))]
-        struct Request([u8; libc::IFNAMSIZ], Value);
-        let mut request = Request(Default::default(), Default::default());
+    /// `code` is one of the `SIOC` constants.
+    pub fn request(&self, code: libc::c_ulong, value: &[u8]) -> Result<Value> {
+        self.exchange(code, value).map(|answer| answer.1)
+    }
+
+    fn exchange(&self, code: libc::c_ulong, value: &[u8]) -> Result<Request> {
+        if !PLAIN_REQUESTS.contains(&code) {
+            return Err(Errno::NOTSUP);
+        }
+        let mut request = Request::default();
         let name = &mut request.0[..libc::IFNAMSIZ - 1];
         name.get_mut(..self.name.len()).ok_or(Errno::INVAL)?.copy_from_slice(self.name);
         request.1[..value.len()].copy_from_slice(value);
-        // SAFETY: the codes used in this file all take an `ifreq`, which `Request` covers.
-        check(unsafe { libc::ioctl(self.socket.as_fd().as_raw_fd(), code as _, &mut request) })?;
-        Ok(request.1)
+        // SAFETY: the code takes an `ifreq`, which `Request` covers, and follows no pointer in it.
+        check(unsafe { libc::ioctl(self.socket.number(), code as _, &mut request) })?;
+        Ok(request)
     }
 
     pub fn address(&self, role: Role) -> Result<Ipv4Addr> {

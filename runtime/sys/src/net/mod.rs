@@ -3,6 +3,7 @@
 mod address;
 pub mod interfaces;
 pub mod names;
+mod raw;
 mod socket;
 
 pub use address::{Address, Family};
@@ -15,5 +16,6 @@ pub use libc::{
     SO_OOBINLINE, SO_PRIORITY, SO_RCVBUF, SO_REUSEADDR, SO_REUSEPORT, SO_SNDBUF, SOL_SOCKET,
     TCP_CORK, TCP_KEEPCNT, TCP_KEEPIDLE, TCP_KEEPINTVL, TCP_NODELAY, TCP_USER_TIMEOUT,
 };
+pub use raw::{ControlMessage, Envelope, RawAddress, zeroed};
 pub use rustix::net::Shutdown;
 pub use socket::{Ancillary, Kind, Socket, in_namespace};

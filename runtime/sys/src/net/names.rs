@@ -165,6 +165,16 @@ pub fn find_service(
     })
 }
 
+/// The names and the number of each protocol in `/etc/protocols`.
+pub fn protocols() -> Vec<(Vec<String>, i32)> {
+    let protocol = |row: Vec<&[u8]>| {
+        let [name, number, aliases @ ..] = &row[..] else { return None };
+        let names = [name].into_iter().chain(aliases.iter().rev());
+        Some((names.map(|name| String::from_utf8_lossy(name).into()).collect(), parse(number)?))
+    };
+    rows(&std::fs::read("/etc/protocols").unwrap_or_default()).filter_map(protocol).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -29,7 +29,7 @@ pub struct Ancillary {
     pub value: i32,
 }
 
-pub struct Socket(OwnedFd);
+pub struct Socket(pub(super) OwnedFd);
 
 const FLAGS: SocketFlags = SocketFlags::NONBLOCK.union(SocketFlags::CLOEXEC);
 const IP_PKTOPTIONS: i32 = 9;
