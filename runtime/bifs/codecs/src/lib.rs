@@ -1,5 +1,6 @@
-//! Native functions for regular expressions, compression and checksums.
+//! Native functions for regular expressions, compression, checksums and BER.
 
+mod asn1;
 mod checksums;
 mod re;
 mod zlib;
