@@ -17,6 +17,7 @@ pub fn trials() -> Vec<Trial> {
         trial("system::scratch_files_live_in_memory", scratch_files_live_in_memory),
         trial("system::embedded_programs_run", embedded_programs_run),
         trial("system::own_names_resolve_without_files", own_names_resolve_without_files),
+        trial("system::os_mon_and_sockets_need_no_files", os_mon_and_sockets_need_no_files),
         trial("system::file_names_follow_the_locale", file_names_follow_the_locale),
         trial("system::standard_streams_agree", standard_streams_agree),
     ]
@@ -112,6 +113,24 @@ fn agree_on(lines: &[&str]) -> Result<()> {
         let (stock, ours) = (shell("erl".as_ref())?, shell(node::with(&[])?.as_os_str())?);
         expect_agreement(&stock, &ours).map_err(|error| error.context(line.to_string()))
     })
+}
+
+/// The tables of `socket` are made on first use, and again after a restart has erased them.
+fn os_mon_and_sockets_need_no_files() -> Result<()> {
+    const CHECK: &str = r#"logger:set_primary_config(level, error),
+        {ok, _} = application:ensure_all_started(os_mon),
+        [{"/", Size, _}] = disksup:get_disk_data(),
+        {Total, _, _} = memsup:get_memory_data(),
+        true = Size > 0 andalso Total > 0 andalso cpu_sup:nprocs() > 0,
+        {ok, Listener} = gen_tcp:listen(0, [{ip, loopback}]),
+        {ok, _} = gen_tcp:connect("localhost", element(2, inet:port(Listener)), []),
+        {ok, [_ | _]} = net:getaddrinfo("localhost"),
+        true = socket:number_of() >= 2,
+        io:put_chars("held "),
+        case os:getenv("RESTARTED") of false -> os:putenv("RESTARTED", "1"), init:restart(); _ -> halt() end."#;
+    let chroot = Chroot::with(&node::with(&["os_mon".into(), "sasl".into()])?)?;
+    let flags = ["-noshell", "-kernel", "inet_backend", "socket", "-eval", CHECK];
+    expect_output(chroot.command().args(flags), "held held ")
 }
 
 fn file_names_follow_the_locale() -> Result<()> {

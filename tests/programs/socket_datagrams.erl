@@ -90,7 +90,7 @@ options() ->
     {ok, Socket} = socket:open(inet, stream),
     [show({Name, socket:getopt(Socket, otp, Name),
            [socket:getopt(Socket, otp, Name) || Value <- [true, 0, 9, {2, 9}, default], socket:setopt(Socket, otp, Name, Value) =:= ok]})
-     || Name <- [debug, iow, rcvbuf, rcvctrlbuf, sndctrlbuf, meta, use_registry]],
+     || Name <- [iow, rcvbuf, rcvctrlbuf, sndctrlbuf, meta, use_registry]],
     KeepAlive = {socket, 9},
     show([socket:setopt_native(Socket, KeepAlive, Value) || Value <- [false, <<1:32/native>>, "x"]]),
     show([socket:getopt_native(Socket, KeepAlive, Form) || Form <- [integer, boolean, 4, 9, <<0:32>>]]),

@@ -5,13 +5,14 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use beamc_inputs::Application;
+use beamc_linker::{Component, RuntimePack};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::Plan;
 
-/// The references of the two components that are not applications. Those of the others are purls.
+/// The references of two components. Those of the others are purls.
 const EXECUTABLE: &str = "executable";
 const RUNTIME: &str = "beamc-runtime";
 
@@ -21,12 +22,16 @@ const ESCAPED_IN_PURL: &AsciiSet =
 pub fn write(path: &Path, plan: &Plan, executable: &Path) -> Result<()> {
     let bytes =
         fs::read(executable).with_context(|| format!("cannot read {}", executable.display()))?;
-    let bill = bill(plan, &Sha256::digest(bytes).into());
+    let mut parts = RuntimePack::find(plan.target, plan.linking())?.components()?;
+    let has_crypto = plan.program.modules.iter().any(|module| module.name == "crypto");
+    parts.retain(|part| has_crypto || part.name != "openssl");
+    let bill = bill(plan, &parts, &Sha256::digest(bytes).into());
     fs::write(path, format!("{bill:#}\n"))
         .with_context(|| format!("cannot write {}", path.display()))
 }
 
-fn bill(plan: &Plan, digest: &[u8; 32]) -> Value {
+/// `parts` are those of the runtime.
+fn bill(plan: &Plan, parts: &[Component], digest: &[u8; 32]) -> Value {
     let (manifest, applications) = (&plan.program.manifest, &plan.program.applications);
     let serial = uuid::Builder::from_custom_bytes(*digest.first_chunk().expect("it is longer"));
     let mut subject = json!({
@@ -54,8 +59,12 @@ fn bill(plan: &Plan, digest: &[u8; 32]) -> Value {
         };
         dependency(&reference(application), applications.iter().filter(is_needed).map(reference))
     };
-    let dependencies =
-        [dependency(EXECUTABLE, everything)].into_iter().chain(applications.iter().map(needs));
+    let of_runtime = dependency(RUNTIME, parts.iter().map(|part| part.purl.clone()));
+    let components =
+        applications.iter().map(component).chain([runtime]).chain(parts.iter().map(runtime_part));
+    let dependencies = [dependency(EXECUTABLE, everything), of_runtime]
+        .into_iter()
+        .chain(applications.iter().map(needs));
     json!({
         "bomFormat": "CycloneDX",
         "specVersion": "1.6",
@@ -67,7 +76,7 @@ fn bill(plan: &Plan, digest: &[u8; 32]) -> Value {
             ] },
             "component": subject,
         },
-        "components": applications.iter().map(component).chain([runtime]).collect::<Value>(),
+        "components": components.collect::<Value>(),
         "dependencies": dependencies.collect::<Value>(),
     })
 }
@@ -83,6 +92,17 @@ fn component(application: &Application) -> Value {
         // An .app file may hold any text there, and `id` takes only those of SPDX.
         let named = application.licenses.iter().map(|name| json!({ "license": { "name": name } }));
         component["licenses"] = named.collect();
+    }
+    component
+}
+
+fn runtime_part(Component { name, version, license, purl, .. }: &Component) -> Value {
+    let mut component = json!({
+        "type": "library", "bom-ref": purl, "name": name, "purl": purl,
+        "licenses": [{ "expression": license }],
+    });
+    if !version.is_empty() {
+        component["version"] = version.as_str().into();
     }
     component
 }

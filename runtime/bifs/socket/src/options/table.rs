@@ -48,7 +48,7 @@ pub const ALL: [Level; 5] = [
         number: SOL_SOCKET,
         rows: &[
             ("acceptconn", SO_ACCEPTCONN, Both, Boolean),
-            ("bindtodevice", SO_BINDTODEVICE, Both, Text(IFNAMSIZ)),
+            ("bindtodevice", SO_BINDTODEVICE, Both, Device),
             ("broadcast", SO_BROADCAST, Both, Boolean),
             ("debug", SO_DEBUG, Both, Integer),
             ("domain", SO_DOMAIN, Read, Named(DOMAINS)),
@@ -142,7 +142,7 @@ pub const ALL: [Level; 5] = [
         name: "tcp",
         number: SOL_TCP,
         rows: &[
-            ("congestion", TCP_CONGESTION, Both, Text(256)),
+            ("congestion", TCP_CONGESTION, Both, Algorithm),
             ("cork", TCP_CORK, Both, Boolean),
             ("keepcnt", TCP_KEEPCNT, Both, Integer),
             ("keepidle", TCP_KEEPIDLE, Both, Integer),

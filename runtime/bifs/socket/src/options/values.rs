@@ -1,6 +1,6 @@
 //! The values of options, between terms and the kernel's bytes.
 
-use beamc_term::{Heap, Term, atom};
+use beamc_term::{Heap, Term, atom, iolist};
 
 use crate::address::{decode_ipv4, decode_ipv6, encode_ipv4};
 use crate::control;
@@ -40,10 +40,10 @@ pub fn encode_tos(value: i32) -> Term<'static> {
     TYPES_OF_SERVICE.name(value & TYPE_OF_SERVICE_BITS).unwrap_or(Term::small(value.into()))
 }
 
-/// A binary as it is, and an integer or boolean as an `int`.
+/// Iodata as it is, and an integer or boolean as an `int`.
 pub fn decode_native(term: Term<'_>) -> Option<Vec<u8>> {
     let other = || Value::Integer.decode(term).or_else(|| Value::Boolean.decode(term));
-    term.as_binary().map(Into::into).or_else(other)
+    iolist::bytes(term).map(Into::into).or_else(other)
 }
 
 impl Value {
@@ -57,9 +57,10 @@ impl Value {
             Value::TypeOfService => integer(TYPES_OF_SERVICE.decode(term)?),
             Value::Hops if term == atom!("default") => integer(-1),
             Value::Hops => integer(term.as_int::<u8>()?.into()),
-            Value::Text(room) => text(term)
-                .or_else(|| Some(term.as_binary()?.into()))
-                .filter(|it| it.len() < room)?,
+            Value::Device | Value::Algorithm => {
+                let name = text(term).or_else(|| Some(term.as_binary()?.into()))?;
+                (name.len() < self.size()?).then_some(name)?
+            }
             Value::Linger if term == atom!("abort") => [integer(1), integer(0)].concat(),
             Value::Linger => {
                 let seconds = field(term, "linger")?.as_int().filter(|&seconds| seconds >= 0)?;
@@ -87,21 +88,27 @@ impl Value {
     pub fn size(self) -> Option<usize> {
         match self {
             Value::ControlMessages => None,
-            Value::Text(room) => Some(room),
+            Value::Device => Some(libc::IFNAMSIZ),
+            Value::Algorithm => Some(256),
             Value::Linger => Some(8),
             _ => Some(4),
         }
     }
 
     pub fn encode<'h>(self, heap: &'h Heap, bytes: &[u8]) -> Option<Term<'h>> {
-        let integer = || integer_at(bytes, 0);
+        // The kernel gives nothing for some options that are not set.
+        let integer = || if bytes.is_empty() { Some(0) } else { integer_at(bytes, 0) };
         Some(match self {
             Value::Boolean => heap.make(integer()? != 0),
             Value::Integer | Value::Protocol | Value::Hops => heap.make(integer()?),
             Value::Unsigned => heap.make(integer()? as u32),
             Value::Named(names) => names.encode(integer()?),
             Value::TypeOfService => encode_tos(integer()?),
-            Value::Text(_) => crate::names::string(heap, bytes),
+            // OTP leaves the kernel's zeros after these names, less one.
+            Value::Device => heap.byte_list(bytes, Term::NIL),
+            Value::Algorithm => {
+                heap.byte_list(bytes.strip_suffix(&[0]).unwrap_or(bytes), Term::NIL)
+            }
             Value::Linger => {
                 let (on, seconds) = (heap.make(integer()? != 0), heap.make(integer_at(bytes, 4)?));
                 record(heap, [("onoff", on), ("linger", seconds)])
