@@ -18,6 +18,16 @@ pub fn join(first: &Op, second: &Op) -> Option<Op> {
         (&AllocateMove { count, src, dst }, &Move { src: next, dst: last }) => {
             AllocateTwoMoves { count, first: RegisterMove::new(src, dst)?, src: next, dst: last }
         }
+        (&AllocateTwoMoves { count, first, src, dst }, &Move { src: next, dst: last }) => {
+            let first = [first, RegisterMove::new(src, dst)?];
+            AllocateThreeMoves { count, first, src: next, dst: last }
+        }
+        (&ThreeMoves { first: [a, b], src, dst }, &Call { arity, drop, to }) => {
+            ThreeMovesCall { arity, drop, to, moves: [a, b, RegisterMove::new(src, dst)?] }
+        }
+        (&ThreeMoves { first: [a, b], src, dst }, &TailCall { arity, drop, to }) => {
+            ThreeMovesTailCall { arity, drop, to, moves: [a, b, RegisterMove::new(src, dst)?] }
+        }
         (&Move { src, dst }, &Call { arity, drop, to }) => MoveCall { arity, drop, to, src, dst },
         (&TwoMoves { first, src, dst }, &Call { arity, drop, to }) => {
             TwoMovesCall { arity, drop, to, first, src, dst }

@@ -66,6 +66,9 @@ pub enum Op {
     Leave,
     /// Where the first interpreted function of a run returns to.
     Finish,
+    /// Runs the hook, if there is one. See [`crate::probe`].
+    Probe { arity: u8, hook: std::sync::atomic::AtomicPtr<crate::probe::Hook> },
+    EndProbe { has_raised: bool },
 
     Move { src: Operand, dst: Operand },
     TwoMoves { first: RegisterMove, src: Operand, dst: Operand },
@@ -75,6 +78,7 @@ pub enum Op {
     Allocate { count: u16 },
     AllocateMove { count: u16, src: Operand, dst: Operand },
     AllocateTwoMoves { count: u16, first: RegisterMove, src: Operand, dst: Operand },
+    AllocateThreeMoves { count: u16, first: [RegisterMove; 2], src: Operand, dst: Operand },
     Deallocate { count: u16 },
 
     Jump { to: Jump },
@@ -84,6 +88,8 @@ pub enum Op {
     TailCall { arity: u8, drop: u16, to: Jump },
     MoveTailCall { arity: u8, drop: u16, to: Jump, src: Operand, dst: Operand },
     TwoMovesTailCall { arity: u8, drop: u16, to: Jump, first: RegisterMove, src: Operand, dst: Operand },
+    ThreeMovesCall { arity: u8, drop: u16, to: Jump, moves: [RegisterMove; 3] },
+    ThreeMovesTailCall { arity: u8, drop: u16, to: Jump, moves: [RegisterMove; 3] },
     CallExport { entry: &'static Entry, tail: Option<u16> },
     CallFun { arity: u8, fun: Operand, tail: Option<u16> },
     Apply { arity: u8, tail: Option<u16> },
@@ -106,6 +112,11 @@ pub enum Op {
     IsEqual { wanted: bool, to: Jump, a: Operand, b: Operand },
     IsLess { to: Jump, a: Operand, b: Operand },
     IsNotLess { to: Jump, a: Operand, b: Operand },
+    /// These compare with the word of a small integer.
+    IsBelow { to: Jump, src: Operand, word: u64 },
+    IsAtMost { to: Jump, src: Operand, word: u64 },
+    IsAbove { to: Jump, src: Operand, word: u64 },
+    IsAtLeast { to: Jump, src: Operand, word: u64 },
     /// The cases are immediates, in the order of their words.
     SelectWord { to: Jump, src: Operand, cases: Box<[(u64, Jump)]> },
     /// The cases are for the small integers from `first` on.
@@ -139,6 +150,12 @@ pub enum Op {
     Xor { to: Jump, a: Operand, b: Operand, dst: Operand },
     ShiftLeft { to: Jump, a: Operand, b: Operand, dst: Operand },
     ShiftRight { to: Jump, a: Operand, b: Operand, dst: Operand },
+    /// The right operand of these is the word of a small integer.
+    AddSmall { to: Jump, a: Operand, word: u64, dst: Operand },
+    SubtractSmall { to: Jump, a: Operand, word: u64, dst: Operand },
+    /// And of these, that of a power of two.
+    QuotientByShift { to: Jump, a: Operand, word: u64, dst: Operand },
+    RemainderByMask { to: Jump, a: Operand, word: u64, dst: Operand },
     Element { to: Jump, a: Operand, b: Operand, dst: Operand },
     Guard { to: Jump, entry: &'static Entry, args: Box<Vec<Operand>>, dst: Operand },
 
@@ -165,7 +182,7 @@ pub enum Op {
     SetPosition { context: Operand, position: Operand },
 }
 
-const _: () = assert!(size_of::<Op>() == 32);
+const _: () = assert!(size_of::<Op>() <= 32);
 
 pub struct DenseCases {
     pub first: i64,
@@ -278,6 +295,9 @@ impl Op {
             | Multiply { to, .. } | Quotient { to, .. } | Remainder { to, .. } | And { to, .. }
             | Or { to, .. } | Xor { to, .. } | ShiftLeft { to, .. } | ShiftRight { to, .. }
             | Element { to, .. } | Guard { to, .. } | Try { to, .. } | Runtime { to, .. }
+            | IsBelow { to, .. } | IsAtMost { to, .. } | IsAbove { to, .. } | IsAtLeast { to, .. }
+            | AddSmall { to, .. } | SubtractSmall { to, .. } | QuotientByShift { to, .. }
+            | RemainderByMask { to, .. } | ThreeMovesCall { to, .. } | ThreeMovesTailCall { to, .. }
             | Retry { to } | Wait { to } | StartMatch { to, .. } | Match { to, .. }) = self
         else {
             return;

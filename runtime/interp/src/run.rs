@@ -6,12 +6,13 @@ use std::cmp::Ordering;
 use beamc_abi::context::Request;
 use beamc_abi::term::{BOXED_TAG, CONS_TAG, NIL, PRIMARY_MASK, SMALL_SHIFT, header, kind};
 use beamc_beam_file::{FloatOperator, TypeTest};
-use beamc_term::{Atom, Term, atom, number};
+use beamc_term::{Atom, Term, atom, number, saturating_usize};
 use beamc_vm::code::export_or_stub;
 
 use crate::machine::{Machine, Pc, follow, next};
 use crate::mark::Mark;
 use crate::op::{Jump, Op, Operand, RecordUpdates, RegisterMove};
+use crate::translate::SCRATCH;
 
 /// The address of a word of an object: 0 is the header.
 #[inline(always)]
@@ -71,6 +72,7 @@ fn has_type(term: Term<'_>, test: TypeTest) -> bool {
         TypeTest::Pid => term.is_pid(),
         TypeTest::Port => term.is_port(),
         TypeTest::Reference => term.is_reference(),
+        TypeTest::Record => term.as_record().is_some(),
         TypeTest::Tuple => term.as_tuple().is_some(),
     }
 }
@@ -97,10 +99,27 @@ impl<'p> Machine<'p> {
                 }
             }};
         }
+        /// The same, where the right operand is the word of a small integer.
+        macro_rules! arithmetic_with_small {
+            ($name:literal, $general:path, $operands:expr, |$a:ident, $b:ident| $quick:expr) => {{
+                let (to, a, word, dst) = $operands;
+                let ($a, $b) = (self.get(a).raw() as i64, word as i64);
+                let quick: Option<i64> = if $a & PRIMARY_MASK as i64 == 0 { $quick } else { None };
+                match quick {
+                    Some(word) => then_next!(self.set_word(dst, word as u64)),
+                    None => {
+                        self.set_word(SCRATCH, word);
+                        self.operator(pc, atom!($name), $general, [a, SCRATCH, dst], to)
+                    }
+                }
+            }};
+        }
         loop {
             // SAFETY: jumps and marks lead to instructions, which are kept while any run is in them.
             pc = match *unsafe { &*pc } {
                 Op::Leave => return,
+                Op::Probe { arity, ref hook } => self.probe(pc, arity, hook),
+                Op::EndProbe { has_raised } => self.end_probe(has_raised),
                 Op::Finish => return self.outcome = self.get(Operand::x(0)).raw(),
 
                 Op::Move { src, dst } => then_next!(self.copy(src, dst)),
@@ -121,6 +140,9 @@ impl<'p> Machine<'p> {
                 Op::AllocateTwoMoves { count, first, src, dst } => {
                     then_next!(self.allocate(count.into()); self.moves([first], src, dst))
                 }
+                Op::AllocateThreeMoves { count, first, src, dst } => {
+                    then_next!(self.allocate(count.into()); self.moves(first, src, dst))
+                }
                 Op::Deallocate { count } => then_next!(self.drop_words(count.into())),
 
                 Op::Jump { to } => follow(pc, to),
@@ -140,6 +162,14 @@ impl<'p> Machine<'p> {
                 }
                 Op::TwoMovesTailCall { arity, drop, to, first, src, dst } => {
                     self.moves([first], src, dst);
+                    self.tail_call(pc, arity, drop, to)
+                }
+                Op::ThreeMovesCall { arity, drop, to, moves } => {
+                    self.register_moves(moves);
+                    self.call(pc, arity, drop, to)
+                }
+                Op::ThreeMovesTailCall { arity, drop, to, moves } => {
+                    self.register_moves(moves);
                     self.tail_call(pc, arity, drop, to)
                 }
                 Op::CallExport { entry, tail } => {
@@ -186,12 +216,18 @@ impl<'p> Machine<'p> {
                 Op::IsNotLess { to, a, b } => {
                     test(pc, compare(self.get(a), self.get(b)).is_ge(), to)
                 }
+                Op::IsBelow { to, src, word } => test(pc, self.against(src, word).is_lt(), to),
+                Op::IsAtMost { to, src, word } => test(pc, self.against(src, word).is_le(), to),
+                Op::IsAbove { to, src, word } => test(pc, self.against(src, word).is_gt(), to),
+                Op::IsAtLeast { to, src, word } => test(pc, self.against(src, word).is_ge(), to),
                 Op::SelectWord { to, src, ref cases } => {
                     follow(pc, select(cases, self.get(src).raw()).unwrap_or(to))
                 }
                 Op::SelectDense { to, src, ref table } => {
-                    let index =
-                        self.get(src).as_small().map(|value| (value - table.first) as usize);
+                    let index = self
+                        .get(src)
+                        .as_small()
+                        .map(|value| saturating_usize((value - table.first) as u64));
                     follow(
                         pc,
                         index.and_then(|index| table.cases.get(index).copied()).unwrap_or(to),
@@ -293,11 +329,29 @@ impl<'p> Machine<'p> {
                         (b >= 0).then(|| a >> (b >> SMALL_SHIFT).min(63) & !(PRIMARY_MASK as i64))
                     })
                 }
+                Op::AddSmall { to, a, word, dst } => {
+                    arithmetic_with_small!("+", number::add, (to, a, word, dst), |a, b| a
+                        .checked_add(b))
+                }
+                Op::SubtractSmall { to, a, word, dst } => {
+                    arithmetic_with_small!("-", number::subtract, (to, a, word, dst), |a, b| a
+                        .checked_sub(b))
+                }
+                Op::QuotientByShift { to, a, word, dst } => {
+                    arithmetic_with_small!("div", number::quotient, (to, a, word, dst), |a, b| {
+                        (a >= 0).then(|| a >> b.trailing_zeros() << SMALL_SHIFT)
+                    })
+                }
+                Op::RemainderByMask { to, a, word, dst } => {
+                    arithmetic_with_small!("rem", number::remainder, (to, a, word, dst), |a, b| {
+                        (a >= 0).then(|| a & (b - 1))
+                    })
+                }
                 Op::Element { to, a, b, dst } => {
                     let found = self.get(a).as_small().zip(self.get(b).as_tuple());
-                    match found
-                        .and_then(|(position, elements)| elements.get((position - 1) as usize))
-                    {
+                    match found.and_then(|(position, elements)| {
+                        elements.get(saturating_usize((position - 1) as u64))
+                    }) {
                         Some(&element) => then_next!(self.set(dst, element)),
                         None => self.operator_failed(pc, atom!("element"), [a, b, dst], to),
                     }
@@ -361,11 +415,26 @@ impl<'p> Machine<'p> {
     }
 
     #[inline(always)]
-    fn moves<const N: usize>(&mut self, first: [RegisterMove; N], src: Operand, dst: Operand) {
-        for [src, dst] in first.map(RegisterMove::operands) {
+    fn register_moves<const N: usize>(&mut self, moves: [RegisterMove; N]) {
+        for [src, dst] in moves.map(RegisterMove::operands) {
             self.copy(src, dst);
         }
+    }
+
+    #[inline(always)]
+    fn moves<const N: usize>(&mut self, first: [RegisterMove; N], src: Operand, dst: Operand) {
+        self.register_moves(first);
         self.copy(src, dst);
+    }
+
+    #[inline(always)]
+    fn against(&self, src: Operand, small: u64) -> Ordering {
+        let term = self.get(src);
+        if term.raw() & PRIMARY_MASK == 0 {
+            (term.raw() as i64).cmp(&(small as i64))
+        } else {
+            term.compare(Term::small(small as i64 >> SMALL_SHIFT))
+        }
     }
 
     #[inline(always)]

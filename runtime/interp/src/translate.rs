@@ -13,6 +13,7 @@ use crate::constants::Constants;
 use crate::join::join;
 use crate::natives;
 use crate::op::{DenseCases, Jump, MapField, Op, Operand, RecordUpdates, RuntimeCall};
+use crate::probe::Stub;
 
 /// Takes results that nothing wants. No module can name it.
 pub const SCRATCH: Operand = Operand::x(MAX_REGISTERS);
@@ -21,8 +22,13 @@ pub const SCRATCH: Operand = Operand::x(MAX_REGISTERS);
 pub struct Linkage<'h> {
     pub atoms: Vec<Atom>,
     pub literals: Vec<Term<'h>>,
+    /// The declaration of each native record.
+    pub records: Vec<Term<'h>>,
     pub imports: Vec<&'static Entry>,
     pub lambdas: Vec<&'static Entry>,
+    /// Whether the runtime's NIFs of this module's name take the place of their stubs.
+    pub has_nifs: bool,
+    pub nif_slots: beamc_vm::nifs::Slots,
 }
 
 /// Instructions from `start` on, up to the next site, are at this place in the source.
@@ -38,6 +44,8 @@ pub struct Translation {
     pub sites: Vec<Site>,
     /// The index of the first instruction of each function.
     pub starts: Vec<u32>,
+    /// Where the [`Jump`] of each local call is, in bytes from the first instruction.
+    pub calls: Vec<u32>,
     pub constants: Constants,
 }
 
@@ -62,6 +70,7 @@ pub fn translate<'h>(module: &Module, linkage: &Linkage<'h>, heap: &'h Heap) -> 
             ops: vec![],
             sites: vec![],
             starts: vec![],
+            calls: vec![],
             constants: Constants::default(),
         },
         labels: vec![0; module.label_count as usize],
@@ -73,9 +82,16 @@ pub fn translate<'h>(module: &Module, linkage: &Linkage<'h>, heap: &'h Heap) -> 
         translator.function(function);
     }
     let Translator { mut out, labels, .. } = translator;
+    let mut is_entry = vec![false; labels.len()];
+    module.functions.iter().for_each(|function| is_entry[function.entry.index()] = true);
+    let all_ops = out.ops.as_ptr() as usize..out.ops.as_ptr_range().end as usize;
     for (op, index) in out.ops.iter_mut().zip(0..) {
         op.for_each_jump(|jump| {
             if *jump != Jump::RAISE {
+                let address = std::ptr::from_mut(jump) as usize;
+                if is_entry[jump.0 as usize] && all_ops.contains(&address) {
+                    out.calls.push((address - all_ops.start) as u32);
+                }
                 jump.0 = labels[jump.0 as usize] as i32 - index;
             }
         });
@@ -137,6 +153,11 @@ impl<'h> Translator<'_, 'h> {
         self.term(source).filter(|term| term.is_immediate()).map(Term::raw)
     }
 
+    /// The word of a constant small integer.
+    pub fn small(&self, source: Source) -> Option<u64> {
+        self.term(source).filter(|term| term.as_small().is_some()).map(Term::raw)
+    }
+
     pub fn source(&mut self, source: Source) -> Operand {
         match source {
             Source::Register(name, _) => register(name),
@@ -192,8 +213,31 @@ impl<'h> Translator<'_, 'h> {
         }
     }
 
+    /// Goes on only if no library has replaced the function.
+    fn call_nif_if_loaded(&mut self, slot: u32, function: &Function) {
+        let body = Label(self.labels.len() as u32);
+        self.labels.push(0);
+        let address = std::ptr::from_ref(&self.linkage.nif_slots[slot as usize]) as usize;
+        let address = self.constant(Term::small(address as i64));
+        let read = self.runtime(natives::nif_in_slot, &[address], jump(body), SCRATCH);
+        self.emit(read);
+        self.emit(Op::CallFun { arity: function.arity, fun: SCRATCH, tail: Some(0) });
+        self.instruction(&Beam::Label(body), function);
+    }
+
     fn comparison(&mut self, comparison: Comparison, left: Source, right: Source, to: Jump) -> Op {
         let (a, b) = (self.source(left), self.source(right));
+        match (comparison, self.small(left), self.small(right)) {
+            (Comparison::Less, _, Some(word)) => return Op::IsBelow { to, src: a, word },
+            (Comparison::Less, Some(word), _) => return Op::IsAbove { to, src: b, word },
+            (Comparison::GreaterOrEqual, _, Some(word)) => {
+                return Op::IsAtLeast { to, src: a, word };
+            }
+            (Comparison::GreaterOrEqual, Some(word), _) => {
+                return Op::IsAtMost { to, src: b, word };
+            }
+            _ => {}
+        }
         match (comparison, self.immediate(right)) {
             (Comparison::ExactlyEqual, Some(word)) => Op::IsWord { to, src: a, word },
             (Comparison::ExactlyNotEqual, Some(word)) => Op::IsNotWord { to, src: a, word },
@@ -241,8 +285,14 @@ impl<'h> Translator<'_, 'h> {
         let x0 = Operand::x(0);
         Some(match *instruction {
             Beam::Label(label) => {
+                if label == function.entry {
+                    self.emit(Op::Probe { arity: function.arity, hook: Default::default() });
+                }
                 self.barrier = self.out.ops.len();
                 self.labels[label.index()] = self.barrier as u32;
+                if let Some(slot) = function.nif_slot.filter(|_| label == function.entry) {
+                    self.call_nif_if_loaded(slot, function);
+                }
                 return None;
             }
             Beam::Line(location) | Beam::Probe(location) => {
@@ -364,6 +414,7 @@ impl<'h> Translator<'_, 'h> {
             Beam::FloatLoad { src, dst } | Beam::FloatConvert { src, dst } => {
                 Op::FloatLoad { src: self.source(src), dst: dst.0 }
             }
+            Beam::Record(ref instruction) => return self.record_instruction(instruction),
             Beam::FloatStore { src, dst } => Op::FloatStore { src: src.0, dst: register(dst) },
             Beam::FloatMove { src, dst } => Op::FloatMove { src: src.0, dst: dst.0 },
             Beam::FloatNegate { src, dst } => Op::FloatNegate { src: src.0, dst: dst.0 },
@@ -395,7 +446,8 @@ impl<'h> Translator<'_, 'h> {
             }
             Beam::IfEnd => self.request(Request::IfClause, &[]),
             Beam::Send => Op::CallExport {
-                entry: code::export_or_stub(atom!("erlang"), atom!("send"), 2),
+                // Tracing does not take it for a call.
+                entry: Stub::of(code::export_or_stub(atom!("erlang"), atom!("send"), 2)).inner,
                 tail: None,
             },
             Beam::LoopRec { empty, dst } => {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use beamc_abi::context::Request;
-use beamc_abi::image::{ENTRY_BIF, Entry};
+use beamc_abi::image::{ENTRY_BIF, ENTRY_NIF, Entry};
 use beamc_abi::natives::NativeKind;
 use beamc_beam_file::{CallTarget, Source};
 use beamc_term::{Atom, Term, atom};
@@ -35,10 +35,11 @@ impl Translator<'_, '_> {
                 let function = self.module.function(index);
                 let (module, name) =
                     (self.linkage.atoms[0], self.linkage.atoms[function.name.index()]);
-                if let Some(bif) = code::export(module, name, arity)
-                    && bif.flags & ENTRY_BIF != 0
+                let built_in = ENTRY_BIF | if self.linkage.has_nifs { ENTRY_NIF } else { 0 };
+                if let Some(native) = code::export(module, name, arity)
+                    && native.flags & built_in != 0
                 {
-                    return self.export(bif, tail);
+                    return self.export(native, tail);
                 }
                 let to = jump(function.entry);
                 tail.map_or(Op::Call { arity, drop: 0, to }, |drop| Op::TailCall {
@@ -70,7 +71,18 @@ impl Translator<'_, '_> {
     }
 
     pub fn bif(&mut self, entry: &'static Entry, args: &[Source], dst: Operand, to: Jump) -> Op {
+        let small = args.get(1).and_then(|&right| self.small(right));
         let args: Vec<_> = self.sources(args);
+        if let (("erlang", operator, 2), Some(word)) = (names(entry), small) {
+            let (a, is_power_of_two) = (args[0], word as i64 > 0 && word.is_power_of_two());
+            match operator {
+                "+" => return Op::AddSmall { to, a, word, dst },
+                "-" => return Op::SubtractSmall { to, a, word, dst },
+                "div" if is_power_of_two => return Op::QuotientByShift { to, a, word, dst },
+                "rem" if is_power_of_two => return Op::RemainderByMask { to, a, word, dst },
+                _ => {}
+            }
+        }
         match (names(entry), &args[..]) {
             (("erlang", "+", _), &[a, b]) => Op::Add { to, a, b, dst },
             (("erlang", "-", _), &[a, b]) => Op::Subtract { to, a, b, dst },
