@@ -22,6 +22,8 @@ pub use update::CounterStep;
 
 /// Why an operation was refused. All but the last are `badarg` in Erlang.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+// A whole word, so that a result of one word comes back in registers.
+#[repr(u64)]
 pub enum Error {
     BadArgument,
     /// Neither a name nor a table's identifier.

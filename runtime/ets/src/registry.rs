@@ -3,7 +3,7 @@
 //! Each thread remembers the tables that it has used, and checks a remembered one against the
 //! table's own name and deletion mark. Finding a table then takes no lock and writes nothing shared.
 
-use std::cell::RefCell;
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -23,7 +23,8 @@ type Handle = u64;
 static TABLES: RwLock<BTreeMap<Handle, Arc<Table>>> = RwLock::new(BTreeMap::new());
 
 thread_local! {
-    static CACHE: RefCell<Vec<Option<Arc<Table>>>> = RefCell::new(vec![None; 1 << CACHE_BITS]);
+    static CACHE: [Cell<Option<Arc<Table>>>; 1 << CACHE_BITS] =
+        const { [const { Cell::new(None) }; 1 << CACHE_BITS] };
 }
 
 #[derive(Clone, Copy)]
@@ -33,8 +34,8 @@ pub enum Access {
     Write(Pid),
 }
 
-/// Runs `work` on a table. It must not use another one.
-#[inline]
+/// Runs `work` on a table.
+#[inline(always)]
 pub fn with_table<T>(
     table: Term<'_>,
     access: Access,
@@ -44,7 +45,7 @@ pub fn with_table<T>(
 }
 
 /// As [`with_table`], for work that need not wait for all of a table's deferred objects.
-#[inline]
+#[inline(always)]
 pub fn with_part_of_table<T>(
     table: Term<'_>,
     access: Access,
@@ -59,19 +60,21 @@ pub fn with_part_of_table<T>(
             .filter(|id| id & ID_MARK != 0)
             .ok_or(Error::NotATable)?,
     };
-    CACHE.with_borrow_mut(|cache| {
-        let slot =
-            &mut cache[(handle.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - CACHE_BITS)) as usize];
-        let table = match slot {
-            Some(table) if answers_to(table, handle) => table,
-            _ => slot.insert(find(handle)?),
-        };
-        check(table, access)?;
+    // The table is taken out while it is used, so that `work` is not run inside a closure that the
+    // optimiser would keep apart.
+    let slot = (handle.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - CACHE_BITS)) as usize;
+    let table = match CACHE.with(|cache| cache[slot].take()) {
+        Some(table) if answers_to(&table, handle) => table,
+        _ => find(handle)?,
+    };
+    let result = check(&table, access).and_then(|()| {
         table.reveal(sees);
-        let result = work(table);
+        let result = work(&table);
         // A deletion may have emptied the table under `work`, which must not be seen.
         if table.is_deleted() { Err(Error::NoSuchTable) } else { result }
-    })
+    });
+    CACHE.with(|cache| cache[slot].set(Some(table)));
+    result
 }
 
 #[inline]

@@ -5,8 +5,8 @@
 use std::cmp::Ordering;
 use std::ops::ControlFlow;
 
+use beamc_sys::biased_lock::BiasedLock;
 use beamc_term::{Heap, OwnedTerm, Pid, Term};
-use parking_lot::RwLock;
 
 use crate::index::{Index, RANK_BITS, Start, key_of};
 use crate::match_spec::{Machine, Program};
@@ -200,7 +200,7 @@ impl<'h: 'a, 'a> Scan<'h, 'a> {
         if self.direction == Direction::Forward { Ordering::Greater } else { Ordering::Less }
     }
 
-    fn next_shard(&mut self) -> Option<&'a RwLock<Index>> {
+    fn next_shard(&mut self) -> Option<&'a BiasedLock<Index>> {
         let table = self.table;
         let shard = match (&self.keys, self.cursor) {
             (_, Cursor::End) => None,

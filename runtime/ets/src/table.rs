@@ -2,8 +2,9 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, Ordering::Relaxed};
 
+use beamc_sys::biased_lock::{BiasedLock, BiasedWriteGuard};
 use beamc_term::{Atom, Heap, OwnedTerm, Pid, Reference, Term};
-use parking_lot::{Mutex, RwLock, RwLockWriteGuard};
+use parking_lot::Mutex;
 
 use crate::index::{Index, Key, RANK_BITS};
 use crate::{Concurrency, Error, Heir, Kind, Options, Protection, Result};
@@ -28,7 +29,7 @@ pub struct Table {
 }
 
 #[repr(align(128))]
-pub(crate) struct Shard(pub RwLock<Index>);
+pub(crate) struct Shard(pub BiasedLock<Index>);
 
 /// A traversal here is stable without help (see `index::ranked`). So a fixation only forbids a
 /// change of order and excuses a missing key, and one whose process has died can wait to be noticed.
@@ -63,7 +64,7 @@ impl Table {
             protection: AtomicU8::new(protection as u8),
             deleted: AtomicBool::new(false),
             has_deferred: AtomicBool::new(options.named && crate::deferred::applies_to(name)),
-            shards: (0..shards).map(|_| Shard(RwLock::new(Index::new(options.kind)))).collect(),
+            shards: (0..shards).map(|_| Shard(BiasedLock::new(Index::new(options.kind)))).collect(),
             heir: Mutex::new(None),
             fixations: Mutex::default(),
             last_slot: Mutex::new(None),
@@ -172,12 +173,12 @@ impl Table {
         matches!(self.options.kind, Kind::Bag | Kind::DuplicateBag)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn key<'a>(&self, term: Term<'a>) -> Key<'a> {
         Key::new(term, self.options.kind, self.options.key_index)
     }
 
-    #[inline]
+    #[inline(always)]
     fn key_in<'a>(&self, object: Term<'a>) -> Result<Key<'a>> {
         let key = object.as_tuple().and_then(|elements| elements.get(self.options.key_index));
         key.map(|&key| self.key(key)).ok_or(Error::BadArgument)
@@ -189,18 +190,18 @@ impl Table {
     }
 
     #[inline]
-    pub(crate) fn shard(&self, key: Key<'_>) -> &RwLock<Index> {
+    pub(crate) fn shard(&self, key: Key<'_>) -> &BiasedLock<Index> {
         &self.shards[self.shard_number(key)].0
     }
 
     /// Shows `read` the objects that have this key.
-    #[inline]
+    #[inline(always)]
     pub fn lookup<T>(&self, key: Term<'_>, read: impl FnOnce(&[OwnedTerm]) -> T) -> T {
         let key = self.key(key);
         read(self.shard(key).read().get(key))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn insert(&self, object: Term<'_>) -> Result<()> {
         let key = self.key_in(object)?;
         let object = OwnedTerm::lasting(object);
@@ -240,7 +241,7 @@ impl Table {
     }
 
     /// Always in rising order, so that two callers cannot wait for each other.
-    fn lock_shards(&self, mask: u32) -> Vec<RwLockWriteGuard<'_, Index>> {
+    fn lock_shards(&self, mask: u32) -> Vec<BiasedWriteGuard<'_, Index>> {
         let wanted = self.shards.iter().enumerate().filter(|(number, _)| mask >> number & 1 == 1);
         wanted.map(|(_, shard)| shard.0.write()).collect()
     }

@@ -1,6 +1,7 @@
 //! Changing elements of an object.
 
 use beamc_term::{Heap, OwnedTerm, Term, number};
+use smallvec::SmallVec;
 
 use crate::{Error, Result, Table};
 
@@ -16,7 +17,7 @@ pub struct CounterStep<'h> {
 
 impl Table {
     /// Returns the new value.
-    #[inline]
+    #[inline(always)]
     pub fn update_counter<'h>(
         &self,
         heap: &'h Heap,
@@ -42,7 +43,7 @@ impl Table {
         default: Option<&[Term<'h>]>,
     ) -> Result<Term<'h>> {
         self.update(heap, key, default, |object| {
-            let mut changes: Vec<(usize, Term<'h>)> = Vec::new();
+            let mut changes = SmallVec::<[(usize, Term<'h>); 4]>::new();
             for step in steps.clone() {
                 let step = step?;
                 let index = self.changeable_index(step.position, elements(object).len())?;
@@ -72,15 +73,17 @@ impl Table {
         self.update(heap, key, default, |object| {
             let arity = elements(object).len();
             let check = |(position, value)| Ok((self.changeable_index(position, arity)?, value));
-            let changes: Vec<_> =
-                changes.clone().map(|change| change.and_then(check)).collect::<Result<_>>()?;
-            store_all(heap, object, &changes);
+            let mut checked = SmallVec::<[_; 4]>::new();
+            for change in changes.clone() {
+                checked.push(check(change?)?);
+            }
+            store_all(heap, object, &checked);
             Ok(())
         })
     }
 
     /// Runs `change` once: on the object with this key, or else on `default`, which is then inserted.
-    #[inline]
+    #[inline(always)]
     fn update<'h, T>(
         &self,
         heap: &'h Heap,
@@ -109,7 +112,7 @@ impl Table {
         Ok(result)
     }
 
-    #[inline]
+    #[inline(always)]
     fn changeable_index(&self, position: i64, arity: usize) -> Result<usize> {
         match usize::try_from(position - 1) {
             Ok(index) if index == self.options.key_index => Err(Error::KeyPosition),
@@ -120,12 +123,16 @@ impl Table {
 }
 
 impl<'h> CounterStep<'h> {
-    #[inline]
+    #[inline(always)]
     fn apply(self, heap: &'h Heap, old: Term<'h>) -> Result<Term<'h>> {
         if !old.is_integer() {
             return Err(Error::BadArgument);
         }
-        let sum = number::add(heap, old, self.increment).map_err(|_| Error::SystemLimit)?;
+        let smalls = old.as_small().zip(self.increment.as_small());
+        let sum = match smalls {
+            Some((old, increment)) => heap.integer(old + increment),
+            None => number::add(heap, old, self.increment).map_err(|_| Error::SystemLimit)?,
+        };
         let Some((threshold, restart)) = self.wrap else { return Ok(sum) };
         let falling = self.increment.compare(Term::small(0)).is_lt();
         let passed =
@@ -134,18 +141,18 @@ impl<'h> CounterStep<'h> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn elements(object: &OwnedTerm) -> &[Term<'_>] {
     object.term().as_tuple().unwrap_or_default()
 }
 
-#[inline]
+#[inline(always)]
 fn store(heap: &Heap, object: &mut OwnedTerm, index: usize, value: Term<'_>) {
     store_all(heap, object, &[(index, value)]);
 }
 
 /// Works in place for as long as immediates replace immediates, and then copies once.
-#[inline]
+#[inline(always)]
 fn store_all(heap: &Heap, object: &mut OwnedTerm, mut changes: &[(usize, Term<'_>)]) {
     while let [(index, value), rest @ ..] = changes
         && object.set_immediate_element(*index, *value)

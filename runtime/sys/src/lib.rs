@@ -1,5 +1,7 @@
 //! The operating system behind safe types.
 
+pub mod address_space;
+pub mod biased_lock;
 pub mod child;
 pub mod clock;
 pub mod descriptor;
@@ -16,3 +18,4 @@ pub mod spin_lock;
 pub mod terminal;
 pub mod terminfo;
 pub mod thread;
+pub mod usage;

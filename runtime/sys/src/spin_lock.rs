@@ -29,18 +29,24 @@ impl<T> SpinLock<T> {
         SpinGuard { lock: self, value: std::marker::PhantomData }
     }
 
-    /// A holder that takes long has lost its processor, so the waiter gives up its own.
     #[cold]
     fn wait_and_lock(&self) {
-        let mut attempts = 0_u32;
-        while self.locked.load(Ordering::Relaxed) || self.locked.swap(true, Ordering::SeqCst) {
-            match attempts {
-                0..200 => std::hint::spin_loop(),
-                200..250 => std::thread::yield_now(),
-                _ => std::thread::sleep(Duration::from_micros(50)),
-            }
-            attempts = attempts.saturating_add(1);
+        wait_until(|| {
+            !self.locked.load(Ordering::Relaxed) && !self.locked.swap(true, Ordering::SeqCst)
+        });
+    }
+}
+
+/// A thread that keeps another waiting for long has lost its processor, so the waiter gives up its own.
+pub(crate) fn wait_until(mut is_done: impl FnMut() -> bool) {
+    let mut attempts = 0_u32;
+    while !is_done() {
+        match attempts {
+            0..200 => std::hint::spin_loop(),
+            200..250 => std::thread::yield_now(),
+            _ => std::thread::sleep(Duration::from_micros(50)),
         }
+        attempts = attempts.saturating_add(1);
     }
 }
 

@@ -21,7 +21,8 @@ mod tag {
     pub const PID: u8 = 0x24;
     /// Plus the arity.
     pub const TUPLE: u8 = 0x30;
-    pub const LARGE_TUPLE: u8 = 0x7F;
+    pub const LARGE_TUPLE: u8 = 0x7E;
+    pub const RECORD: u8 = 0x7F;
     pub const MAP: u8 = 0x80;
     pub const NIL: u8 = 0x81;
     pub const CONS: u8 = 0x82;
@@ -86,6 +87,7 @@ impl Writer {
                 elements.iter().try_for_each(|&element| self.term(element))
             }
             View::Tuple(_) => self.last(tag::LARGE_TUPLE),
+            View::Record(_) => self.last(tag::RECORD),
             View::Map(_) => self.last(tag::MAP),
             View::Nil => self.byte(tag::NIL),
             View::Cons(head, tail) => {

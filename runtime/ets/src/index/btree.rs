@@ -8,12 +8,18 @@ use std::ops::ControlFlow;
 
 const MAX_ROWS: usize = 31;
 const MIN_ROWS: usize = MAX_ROWS / 4;
+const STRIDE: usize = 4;
 
 /// How a row compares with what is wanted.
 pub trait Order<R> {
     /// Cheaply. It may call equal what is not.
     fn roughly(&self, row: &R) -> Ordering;
     fn exactly(&self, row: &R) -> Ordering;
+
+    #[inline]
+    fn is_roughly_before(&self, row: &R) -> bool {
+        self.roughly(row).is_lt()
+    }
 }
 
 pub struct BTree<R> {
@@ -107,7 +113,11 @@ impl<R> Node<R> {
     #[inline]
     fn search(&self, order: &impl Order<R>) -> Result<usize, usize> {
         // Counting beats bisecting: it has no branches, and its cache misses overlap.
-        let mut low = self.rows.iter().filter(|row| order.roughly(row).is_lt()).count();
+        // It goes by strides first, and then within one stride.
+        let is_before = |row: &&R| order.is_roughly_before(row);
+        let strides = self.rows.chunks_exact(STRIDE).map(|rows| &rows[STRIDE - 1]);
+        let mut low = STRIDE * strides.filter(is_before).count();
+        low += self.rows[low..].iter().take(STRIDE - 1).filter(is_before).count();
         let is_tied = |at: usize| self.rows.get(at).is_some_and(|row| order.roughly(row).is_eq());
         if !is_tied(low) {
             return Err(low);

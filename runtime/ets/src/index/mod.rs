@@ -27,13 +27,13 @@ pub struct Key<'a> {
 }
 
 impl<'a> Key<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn new(term: Term<'a>, kind: Kind, index: usize) -> Key<'a> {
         let code = if kind == Kind::OrderedSet { abbreviate(term) } else { [term.hash64(), 0] };
         Key { term, code, index }
     }
 
-    #[inline]
+    #[inline(always)]
     fn find<R: Row>(self, rows: &Ranked<R>) -> Result<usize, usize> {
         rows.find(rows.rank(self.hash()), |row| {
             let found = key_of(&row.objects()[0], self.index);
@@ -50,14 +50,23 @@ impl<'a> Key<'a> {
 impl Order<Sorted> for Key<'_> {
     #[inline]
     fn roughly(&self, row: &Sorted) -> Ordering {
-        let wide = |[high, low]: Abbreviation| u128::from(high) << 64 | u128::from(low);
         wide(row.abbreviation).cmp(&wide(self.code))
+    }
+
+    #[inline]
+    fn is_roughly_before(&self, row: &Sorted) -> bool {
+        wide(row.abbreviation) < wide(self.code)
     }
 
     #[inline]
     fn exactly(&self, row: &Sorted) -> Ordering {
         key_of(&row.object, self.index).compare(self.term)
     }
+}
+
+#[inline]
+fn wide([high, low]: Abbreviation) -> u128 {
+    u128::from(high) << 64 | u128::from(low)
 }
 
 /// A place between two objects, given by how any object compares with it.
@@ -90,7 +99,7 @@ pub enum Start<'a> {
 }
 
 /// The objects that have one key. There is at least one.
-trait Row {
+trait Row: Default {
     fn objects(&self) -> &[OwnedTerm];
 }
 
@@ -159,7 +168,7 @@ impl Index {
             }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, key: Key<'_>) -> &[OwnedTerm] {
         let found = match &self.rows {
             Rows::Set(rows) => key.find(rows).ok().and_then(|at| rows.get(at)).map(Row::objects),
@@ -211,7 +220,7 @@ impl Index {
     }
 
     /// Lets `change` alter each object with this key, though not the key. Says whether there was any.
-    #[inline]
+    #[inline(always)]
     pub fn edit(&mut self, key: Key<'_>, mut change: impl FnMut(&mut OwnedTerm)) -> bool {
         let found = match &mut self.rows {
             Rows::Set(rows) => {

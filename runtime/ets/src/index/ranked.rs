@@ -15,14 +15,15 @@ const MIN_HOMES: usize = 8;
 const CLUSTERED: usize = 96;
 const SHUFFLE: u64 = 0x9E37_79B9_7F4A_7C15;
 
+/// A vacant slot has a default row. An `Option` would make each slot of a set half as large again.
 struct Slot<R> {
     rank: u64,
-    row: Option<R>,
+    row: R,
 }
 
-impl<R> Slot<R> {
+impl<R: Default> Slot<R> {
     fn vacant() -> Self {
-        Slot { rank: VACANT, row: None }
+        Slot { rank: VACANT, row: R::default() }
     }
 }
 
@@ -56,7 +57,7 @@ impl<R> Default for Ranked<R> {
     }
 }
 
-impl<R> Ranked<R> {
+impl<R: Default> Ranked<R> {
     pub fn len(&self) -> usize {
         self.len
     }
@@ -74,6 +75,10 @@ impl<R> Ranked<R> {
     #[inline]
     pub fn seek(&self, rank: u64) -> usize {
         let mut at = home(rank, self.homes);
+        // The first steps are counted, since a branch for each would be hard to predict.
+        if let Some(window) = self.slots.get(at..at + 3) {
+            at += window.iter().filter(|slot| slot.rank < rank).count();
+        }
         while self.slots.get(at).is_some_and(|slot| slot.rank < rank) {
             at += 1;
         }
@@ -82,10 +87,10 @@ impl<R> Ranked<R> {
 
     /// The slot of the row for which `order` says equal, or else where that row belongs.
     /// `order` compares a row of the same rank with the wanted one.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, rank: u64, order: impl Fn(&R) -> Ordering) -> Result<usize, usize> {
         let mut at = self.seek(rank);
-        while let Some(Slot { rank: found, row: Some(row) }) = self.slots.get(at)
+        while let Some(Slot { rank: found, row }) = self.slots.get(at)
             && *found == rank
         {
             match order(row) {
@@ -99,24 +104,24 @@ impl<R> Ranked<R> {
 
     #[inline]
     pub fn get(&self, at: usize) -> Option<&R> {
-        self.slots[at].row.as_ref()
+        self.slots.get(at).filter(|slot| slot.rank != VACANT).map(|slot| &slot.row)
     }
 
     #[inline]
     pub fn get_mut(&mut self, at: usize) -> Option<&mut R> {
-        self.slots[at].row.as_mut()
+        self.slots.get_mut(at).filter(|slot| slot.rank != VACANT).map(|slot| &mut slot.row)
     }
 
     /// The rows from slot `at` on, with their ranks.
     pub fn from(&self, at: usize) -> impl Iterator<Item = (u64, &R)> {
         let slots = self.slots.get(at.max(self.front)..).unwrap_or_default();
-        slots.iter().filter_map(|slot| Some((slot.rank, slot.row.as_ref()?)))
+        slots.iter().filter(|slot| slot.rank != VACANT).map(|slot| (slot.rank, &slot.row))
     }
 
     /// Puts a row where `find` said it belongs. Ranks change only if `may_shuffle` agrees.
     #[inline]
     pub fn insert(&mut self, at: usize, rank: u64, row: R, may_shuffle: impl FnOnce() -> bool) {
-        let mut carried = Slot { rank, row: Some(row) };
+        let mut carried = Slot { rank, row };
         let mut end = at;
         while carried.rank != VACANT {
             match self.slots.get_mut(end) {
@@ -138,7 +143,7 @@ impl<R> Ranked<R> {
         }
     }
 
-    pub fn remove(&mut self, at: usize) -> Option<R> {
+    pub fn remove(&mut self, at: usize) -> R {
         let row = std::mem::replace(&mut self.slots[at], Slot::vacant()).row;
         let mut next = at + 1;
         while self
@@ -248,7 +253,7 @@ mod tests {
     fn order_survives_growing_and_shrinking() {
         let mut table = filled(0..20_000);
         for key in 100..20_000 {
-            assert_eq!(table.remove(find(&table, key).unwrap()), Some(key));
+            assert_eq!(table.remove(find(&table, key).unwrap()), key);
         }
         assert_eq!(rows(&table), rows(&filled(0..100)));
         assert!(table.homes <= 1024);

@@ -13,7 +13,7 @@ use beamc_vm::{Bif, Cx, Stop};
 
 const END_OF_TABLE: Term<'static> = atom!("$end_of_table").term();
 
-#[inline]
+#[inline(always)]
 fn reading<T>(
     cx: &Cx<'_>,
     table: Term<'_>,
@@ -22,7 +22,7 @@ fn reading<T>(
     in_part(cx, table, Access::Read(cx.pid()), Sees::Everything, work)
 }
 
-#[inline]
+#[inline(always)]
 fn writing<T>(
     cx: &Cx<'_>,
     table: Term<'_>,
@@ -31,7 +31,7 @@ fn writing<T>(
     in_part(cx, table, Access::Write(cx.pid()), Sees::Everything, work)
 }
 
-#[inline]
+#[inline(always)]
 fn in_part<T>(
     cx: &Cx<'_>,
     table: Term<'_>,
