@@ -223,7 +223,8 @@ impl Ord for Atom {
         {
             return a.rank.cmp(&b.rank);
         }
-        self.name().cmp(other.name())
+        // Names are short, so a call of `memcmp` would cost more.
+        self.name().bytes().cmp(other.name().bytes())
     }
 }
 

@@ -53,6 +53,21 @@ impl<'h> Term<'h> {
     }
 }
 
+impl Bits<'_> {
+    /// The largest binary. With 64 bits that is more than an address space holds, and with 32 it is
+    /// what BEAM allows there.
+    pub const MOST_BYTES: usize = (1 << if usize::BITS == 64 { 49 } else { 29 }) - 1;
+    /// No bitstring has this many bits.
+    pub const TOO_MANY: usize = Bits::MOST_BYTES * 8 + 1;
+
+    /// The bits in a binary that is to be made.
+    #[inline(always)]
+    pub(crate) fn count_in(bytes: usize) -> usize {
+        assert!(usize::BITS == 64 || bytes <= Bits::MOST_BYTES, "a binary of 512 MB or more");
+        bytes * 8
+    }
+}
+
 impl<'h> Bits<'h> {
     #[inline]
     pub fn bit_len(self) -> usize {
@@ -171,15 +186,40 @@ impl<'h> Bits<'h> {
 }
 
 impl Ord for Bits<'_> {
-    #[inline]
+    #[inline(always)]
     fn cmp(&self, other: &Self) -> Ordering {
-        if let (Some(a), Some(b)) = (self.aligned_bytes(), other.aligned_bytes()) {
-            return a.cmp(b);
+        /// Up to here, words are compared in place. Most keys differ or end within them.
+        const NEAR_BITS: u64 = 256;
+        if !(self.start | other.start).is_multiple_of(8) {
+            return compare_far(*self, *other);
         }
-        let common = self.bit_len().min(other.bit_len()) as u64;
-        let prefix = |bits: &Self| Bits { end: bits.start + common, ..*bits }.chunks();
-        prefix(self).cmp(prefix(other)).then(self.bit_len().cmp(&other.bit_len()))
+        let common = (self.end - self.start).min(other.end - other.start);
+        let mut at = 0;
+        while at < common {
+            if at == NEAR_BITS {
+                return compare_far(*self, *other);
+            }
+            // SAFETY: eight bytes may be read from any byte of a bitstring.
+            let [a, b] = [self, other].map(|bits| unsafe {
+                u64::from_be_bytes((((bits.start + at) / 8) as *const [u8; 8]).read())
+            });
+            if a != b && at + u64::from((a ^ b).leading_zeros()) < common {
+                return a.cmp(&b);
+            }
+            at += 64;
+        }
+        self.bit_len().cmp(&other.bit_len())
     }
+}
+
+#[inline(never)]
+fn compare_far<'h>(a: Bits<'h>, b: Bits<'h>) -> Ordering {
+    if let (Some(a), Some(b)) = (a.aligned_bytes(), b.aligned_bytes()) {
+        return a.cmp(b);
+    }
+    let common = a.bit_len().min(b.bit_len()) as u64;
+    let prefix = |bits: Bits<'h>| Bits { end: bits.start + common, ..bits }.chunks();
+    prefix(a).cmp(prefix(b)).then(a.bit_len().cmp(&b.bit_len()))
 }
 
 impl PartialOrd for Bits<'_> {
@@ -190,14 +230,9 @@ impl PartialOrd for Bits<'_> {
 }
 
 impl PartialEq for Bits<'_> {
-    #[inline]
+    #[inline(always)]
     fn eq(&self, other: &Self) -> bool {
-        self.bit_len() == other.bit_len()
-            && match self.bit_len() {
-                0 => true,
-                1..=112 => self.chunks().eq(other.chunks()),
-                _ => self.cmp(other).is_eq(),
-            }
+        self.bit_len() == other.bit_len() && self.cmp(other).is_eq()
     }
 }
 
@@ -211,14 +246,14 @@ impl Heap {
     }
 
     #[inline]
-    fn slice_of_bytes<'h>(&'h self, owner: Term<'h>, first: *const u8, bits: usize) -> Term<'h> {
+    pub(crate) fn slice_of_bytes<'h>(&'h self, owner: Term<'h>, first: *const u8, bits: usize) -> Term<'h> {
         let start = first as u64 * 8;
         self.slice(Bits { start, end: start + bits as u64, owner })
     }
 
     /// A new bitstring, and its bytes, which the caller must fill before the term is used.
     #[inline]
-    pub(crate) fn uninitialized_bits(&self, bits: usize) -> (Term<'_>, *mut u8) {
+    pub fn uninitialized_bits(&self, bits: usize) -> (Term<'_>, *mut u8) {
         if bits > HEAP_LIMIT_BYTES * 8 {
             let (owner, data) = self.buffer(bits.div_ceil(8));
             return (self.slice_of_bytes(owner, data, bits), data);
@@ -234,7 +269,7 @@ impl Heap {
 
     #[inline]
     pub fn binary(&self, bytes: &[u8]) -> Term<'_> {
-        self.bitstring(bytes, bytes.len() * 8)
+        self.bitstring(bytes, Bits::count_in(bytes.len()))
     }
 
     /// The first `bits` bits of `bytes`.
@@ -250,7 +285,7 @@ impl Heap {
     /// A binary of `length` bytes, which start as zeros and are filled in place.
     #[inline]
     pub fn binary_with(&self, length: usize, fill: impl FnOnce(&mut [u8])) -> Term<'_> {
-        self.bitstring_with(length * 8, fill)
+        self.bitstring_with(Bits::count_in(length), fill)
     }
 
     #[inline]
@@ -271,7 +306,7 @@ impl Heap {
         if bytes.len() < WORTH_KEEPING {
             return self.binary(&bytes);
         }
-        let bits = bytes.len() * 8;
+        let bits = Bits::count_in(bytes.len());
         let (owner, data) = self.buffer_from_vec(bytes);
         self.slice_of_bytes(owner, data, bits)
     }
@@ -282,6 +317,6 @@ impl Heap {
         if bytes.len() <= HEAP_LIMIT_BYTES || !crate::literal::executable().contains(readable_to) {
             return self.binary(bytes);
         }
-        self.slice_of_bytes(off_heap::static_buffer(), bytes.as_ptr(), bytes.len() * 8)
+        self.slice_of_bytes(off_heap::static_buffer(), bytes.as_ptr(), Bits::count_in(bytes.len()))
     }
 }

@@ -20,6 +20,12 @@ impl Term<'_> {
     pub fn compare_exact(self, other: Term<'_>) -> Ordering {
         compare(self, other, Numbers::Exactly)
     }
+
+    /// `is_integer/3`. `None` if a bound is not an integer.
+    pub fn is_integer_between(self, low: Term<'_>, high: Term<'_>) -> Option<bool> {
+        let within = || low.compare(self).is_le() && self.compare(high).is_le();
+        (low.is_integer() && high.is_integer()).then(|| self.is_integer() && within())
+    }
 }
 
 /// [`Term::compare_exact`], which agrees with `==`.
@@ -47,11 +53,29 @@ enum Numbers {
 fn compare(a: Term<'_>, b: Term<'_>, numbers: Numbers) -> Ordering {
     match (a.as_small(), b.as_small()) {
         (Some(a), Some(b)) => a.cmp(&b),
-        _ => compare_shallow(a, b, numbers),
+        _ => compare_others(a, b, numbers),
     }
 }
 
+/// Sorting is mostly by binaries or floats where it is not by integers or tuples.
+#[inline(never)]
+fn compare_others(a: Term<'_>, b: Term<'_>, numbers: Numbers) -> Ordering {
+    if let (Some(a), Some(b)) = (a.as_float(), b.as_float()) {
+        compare_floats(a, b, numbers)
+    } else if a.as_bits().is_some() {
+        compare_leaves(a, b, numbers)
+    } else {
+        compare_shallow(a, b, numbers)
+    }
+}
+
+#[inline(always)]
+fn compare_floats(a: f64, b: f64, numbers: Numbers) -> Ordering {
+    if numbers == Numbers::ByValue && a == b { Equal } else { a.total_cmp(&b) }
+}
+
 /// Settles most comparisons at the first fields that differ, with no stack.
+#[inline(never)]
 fn compare_shallow(a: Term<'_>, b: Term<'_>, numbers: Numbers) -> Ordering {
     let (mut x, mut y) = (a, b);
     loop {
@@ -125,6 +149,9 @@ fn compare_deep<'h>(
         } else if let (Some(a), Some(b)) = (a.as_fun(), b.as_fun()) {
             descend((a.captured, b.captured, numbers));
             (fun_identity(a), a.captured.len()).cmp(&(fun_identity(b), b.captured.len()))
+        } else if let (Some(a), Some(b)) = (a.as_record(), b.as_record()) {
+            descend((a.values(), b.values(), numbers));
+            a.definition().order().cmp(&b.definition().order())
         } else {
             compare_leaves(*a, *b, numbers)
         };
@@ -153,23 +180,25 @@ pub(crate) fn fun_identity(fun: Fun<'_>) -> (bool, Atom, Option<Atom>, u32, u64)
 }
 
 /// Takes any two terms but two of one type that hold other terms.
-#[inline]
+#[inline(never)]
 fn compare_leaves(a: Term<'_>, b: Term<'_>, numbers: Numbers) -> Ordering {
-    if let (Some(a), Some(b)) = (a.as_small(), b.as_small()) {
+    if let (Some(a), Some(b)) = (a.as_bits(), b.as_bits()) {
         a.cmp(&b)
     } else if let (Some(a), Some(b)) = (a.as_atom(), b.as_atom()) {
         a.cmp(&b)
-    } else if let (Some(a), Some(b)) = (a.as_bits(), b.as_bits()) {
+    } else if let (Some(a), Some(b)) = (a.as_small(), b.as_small()) {
         a.cmp(&b)
     } else if let (Some(a), Some(b)) = (a.as_float(), b.as_float()) {
-        if numbers == Numbers::ByValue && a == b { Equal } else { a.total_cmp(&b) }
+        compare_floats(a, b, numbers)
     } else {
-        compare_rare_leaves(a.view(), b.view(), numbers)
+        compare_rare_leaves(a, b, numbers)
     }
 }
 
-fn compare_rare_leaves(a: View<'_>, b: View<'_>, numbers: Numbers) -> Ordering {
+#[inline(never)]
+fn compare_rare_leaves(a: Term<'_>, b: Term<'_>, numbers: Numbers) -> Ordering {
     use View::*;
+    let (a, b) = (a.view(), b.view());
     let by_type = type_rank(a).cmp(&type_rank(b));
     match (a, b) {
         _ if by_type != Equal => by_type,
@@ -199,10 +228,11 @@ fn type_rank(view: View<'_>) -> u8 {
         View::Port(_) | View::ExternalPort(_) => 4,
         View::Pid(_) | View::ExternalPid(_) => 5,
         View::Tuple(_) => 6,
-        View::Map(_) => 7,
-        View::Nil => 8,
-        View::Cons(..) => 9,
-        View::Bits(_) => 10,
+        View::Record(_) => 7,
+        View::Map(_) => 8,
+        View::Nil => 9,
+        View::Cons(..) => 10,
+        View::Bits(_) => 11,
     }
 }
 

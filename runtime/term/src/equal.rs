@@ -24,11 +24,31 @@ fn may_be_equal(a: Term<'_>, b: Term<'_>) -> bool {
 const SHALLOW: u32 = 24;
 
 /// Takes two list cells or two boxed terms.
-#[inline]
+///
+/// It settles the commonest keys, binaries and tuples of immediates, with no stack frame.
+#[inline(never)]
 fn equal_objects(a: Term<'_>, b: Term<'_>) -> bool {
+    if let (Some(xs), Some(ys)) = (a.as_tuple(), b.as_tuple()) {
+        if xs.len() != ys.len() {
+            return false;
+        }
+        match xs.iter().zip(ys).find(|(x, y)| x.raw() != y.raw()) {
+            None => return true,
+            Some((&x, &y)) if !may_be_equal(x, y) => return false,
+            Some(_) => {}
+        }
+    } else if a.as_bits().is_some() {
+        return equal_bits(a, b);
+    }
     equal_shallow(a, b, SHALLOW)
 }
 
+#[inline(never)]
+fn equal_bits(a: Term<'_>, b: Term<'_>) -> bool {
+    matches!((a.as_bits(), b.as_bits()), (Some(a), Some(b)) if a == b)
+}
+
+#[inline(never)]
 fn equal_shallow<'h>(mut a: Term<'h>, mut b: Term<'h>, depth: u32) -> bool {
     loop {
         let (xs, ys) = match (a.as_cell().zip(b.as_cell()), a.fields().zip(b.fields())) {
@@ -100,8 +120,8 @@ fn same_code(a: Fun<'_>, b: Fun<'_>) -> bool {
 
 #[inline(never)]
 fn equal_leaves(a: Term<'_>, b: Term<'_>) -> bool {
-    if let Some(bits) = a.as_bits() {
-        Some(bits) == b.as_bits()
+    if a.as_bits().is_some() {
+        equal_bits(a, b)
     } else if let Some(reference) = a.as_reference() {
         Some(reference) == b.as_reference()
     } else {

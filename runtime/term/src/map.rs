@@ -37,10 +37,15 @@ impl<'h> Term<'h> {
 /// The index of `key` among the keys of a flat map.
 #[inline]
 pub(crate) fn position(keys: &[Term<'_>], key: Term<'_>) -> Option<usize> {
-    if key.is_immediate() {
-        keys.iter().position(|other| other.raw() == key.raw())
-    } else if let Some(bits) = key.as_bits() {
-        keys.iter().position(|other| other.as_bits() == Some(bits))
+    // Even a key that is not an immediate is often the very same term, found with no load from it.
+    let identical = keys.iter().position(|other| other.raw() == key.raw());
+    if identical.is_some() || key.is_immediate() { identical } else { position_of_equal(keys, key) }
+}
+
+#[inline(never)]
+fn position_of_equal(keys: &[Term<'_>], key: Term<'_>) -> Option<usize> {
+    if let Some(bits) = key.as_bits() {
+        keys.iter().position(|other| other.as_bits().is_some_and(|other| other == bits))
     } else if let Some(items @ [.., last]) = key.as_tuple()
         && last.is_immediate()
     {
@@ -363,7 +368,7 @@ impl<'h> Pairs<'h> {
 impl<'h> Iterator for Pairs<'h> {
     type Item = Pair<'h>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Pair<'h>> {
         match &mut self.0 {
             Walk::Flat(flat, index) => {

@@ -129,6 +129,14 @@ impl OwnedTerm {
     }
 }
 
+/// The empty list.
+impl Default for OwnedTerm {
+    #[inline]
+    fn default() -> OwnedTerm {
+        OwnedTerm(Term::NIL.raw())
+    }
+}
+
 impl Clone for OwnedTerm {
     fn clone(&self) -> OwnedTerm {
         let Some(block) = self.block() else { return OwnedTerm(self.0) };

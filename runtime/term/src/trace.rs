@@ -11,6 +11,8 @@ use beamc_abi::term::{NONE, kind};
 use crate::literal::{Literals, Span};
 use crate::{Term, word};
 
+const LOOK_AHEAD_WORDS: usize = 32;
+
 /// One pass over a heap. It is `Copy` so that the loops can keep it in registers.
 #[derive(Clone, Copy)]
 pub struct Tracer {
@@ -57,6 +59,10 @@ impl Tracer {
         // SAFETY: the headers say which words are raw. A header of terms looks like an immediate.
         unsafe {
             while place < if PROMOTED { tracer.promoted_top } else { tracer.top } {
+                let top = if PROMOTED { tracer.promoted_top } else { tracer.top };
+                // Most of the time would go on waiting for the objects that are to be moved.
+                let ahead = *place.wrapping_add(LOOK_AHEAD_WORDS).min(top.sub(1));
+                word::prefetch(if word::is_pointer(ahead) { ahead } else { place as u64 });
                 if word::is_pointer(*place) {
                     tracer.update::<PROMOTED>(place);
                 } else if word::is_raw_header(*place) {

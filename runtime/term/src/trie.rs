@@ -402,7 +402,7 @@ pub struct Walk<'h> {
 impl<'h> Iterator for Walk<'h> {
     type Item = Pair<'h>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Pair<'h>> {
         loop {
             match self.fields {

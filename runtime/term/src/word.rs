@@ -101,6 +101,20 @@ pub unsafe fn copy(from: *const u64, to: *mut u64, count: usize) {
     }
 }
 
+/// Starts to fetch what is at `address`, which need not be valid.
+#[inline(always)]
+pub fn prefetch(address: u64) {
+    // SAFETY: a prefetch cannot fault, and changes nothing that a program can see.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        std::arch::asm!("prefetcht0 [{}]", in(reg) address, options(nomem, nostack, preserves_flags));
+        #[cfg(target_arch = "aarch64")]
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nomem, nostack, preserves_flags));
+        #[cfg(target_arch = "arm")]
+        std::arch::asm!("pld [{}]", in(reg) address as u32, options(nomem, nostack, preserves_flags));
+    }
+}
+
 /// The baseline x86-64 lacks the instruction, and without it this is half the time of a step down
 /// a large map.
 #[inline(always)]

@@ -3,6 +3,7 @@
 //! Each operation tries machine integers first, then 128-bit ones, and only then works on digits.
 
 mod bitwise;
+mod dashu;
 mod digits;
 mod division;
 mod float_text;
@@ -21,6 +22,8 @@ use self::storage::from_i128;
 use crate::{Heap, Term};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+// A whole word, so that an `Outcome` comes back in registers.
+#[repr(u64)]
 pub enum NumberError {
     /// An operand of the wrong type, a division by zero, or a float that overflows.
     Invalid,
