@@ -15,7 +15,10 @@ const LONG_COMPUTATION: u64 = 500_000;
 /// With no work or timer known to wait, only input could, which justifies fewer hand-offs.
 const TICKS_BEFORE_POLLING: u32 = 5;
 const IDLE_TICKS_BEFORE_PARKING: u32 = 8;
+/// The nanoseconds between two returns of free memory to the system.
+const PURGE_INTERVAL: u64 = 5_000_000_000;
 
+static PURGE: OnceLock<fn()> = OnceLock::new();
 static THREAD: OnceLock<Thread> = OnceLock::new();
 static IS_PARKED: AtomicBool = AtomicBool::new(false);
 
@@ -24,6 +27,12 @@ pub fn start() {
     if let Err(error) = builder.spawn(watch) {
         crate::halt::crash(&format!("Cannot start the watchdog thread: {error}"));
     }
+}
+
+/// Has `purge` called now and then when there is no work. The allocator gives memory back only in
+/// the course of being used, so a peak that is followed by quiet would stay resident.
+pub fn set_idle_purge(purge: fn()) {
+    PURGE.get_or_init(|| purge);
 }
 
 /// Called after a scheduler has woken.
@@ -47,7 +56,7 @@ struct Observation {
 fn watch() {
     THREAD.get_or_init(thread::current);
     let mut observations = vec![Observation::default(); super::all().len()];
-    let mut idle_ticks = 0;
+    let (mut idle_ticks, mut last_purge) = (0, time::now());
     loop {
         thread::sleep(TICK);
         let now = time::now();
@@ -68,7 +77,13 @@ fn watch() {
         if idle_ticks >= IDLE_TICKS_BEFORE_PARKING {
             IS_PARKED.store(true, SeqCst);
             if idle::are_all_asleep() {
-                thread::park();
+                let wait = (last_purge + PURGE_INTERVAL).saturating_sub(now);
+                thread::park_timeout(Duration::from_nanos(wait));
+                if time::now() >= last_purge + PURGE_INTERVAL && IS_PARKED.load(SeqCst) {
+                    PURGE.get().inspect(|purge| purge());
+                    last_purge = time::now();
+                    thread::park();
+                }
             }
             IS_PARKED.store(false, SeqCst);
             idle_ticks = 0;
