@@ -72,6 +72,7 @@ impl Tree {
         let mut tree = Tree::default();
         let mut archive =
             zip::ZipArchive::new(Cursor::new(archive)).context("the archive is damaged")?;
+        let mut allowance = crate::archive::Allowance::default();
         for index in 0..archive.len() {
             let mut file = archive.by_index(index).context("the archive is damaged")?;
             let Some(path) = file.enclosed_name() else {
@@ -79,7 +80,9 @@ impl Tree {
             };
             if !file.is_dir() {
                 let mut bytes = Vec::new();
-                file.read_to_end(&mut bytes)
+                let size = file.size();
+                allowance.take(size)?;
+                (file.by_ref().take(size + 1).read_to_end(&mut bytes))
                     .with_context(|| format!("{} is damaged", path.display()))?;
                 let path: PathBuf = path.iter().filter(|part| *part != ".").collect();
                 let mode = file_mode(file.unix_mode().unwrap_or_default());
