@@ -146,3 +146,28 @@ fn relx_templates_are_filled_in_memory() {
         ("/$beamc/tmp/sys.config".into(), b"[${B}, b, , ${\n}].".into())
     );
 }
+
+#[test]
+fn jumbled_configuration_is_planned_or_explained() {
+    let pieces: Vec<&str> =
+        "export |unset |A|RELEASE_NODE|=|$|${|:-|}|\"|'|\\|#|\n|\r\n| |\t|å|\0|-|+|+S|+P|-env|-extra|\
+         -args_file|-sname|-setcookie|-config|--|:|0|99999999999999999999"
+            .split('|')
+            .collect();
+    let mut state = 1u64;
+    let mut text = |length| -> String {
+        let piece = |_| {
+            state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+            pieces[(state >> 33) as usize % pieces.len()]
+        };
+        (0..length).map(piece).collect()
+    };
+    for round in 0..20_000 {
+        let (env_sh, vm_args) = (text(round % 2 * (round % 12)), text(round % 14));
+        let files = [("env.sh", &*env_sh), ("vm.args.src", &vm_args), ("sys.config", "[].")];
+        let relx = plan_of(Program::Relx(release()), &["foreground"], &[], &files);
+        for error in [mix(&["start"], &[], &env_sh, &vm_args).err(), relx.err()].iter().flatten() {
+            assert!(!error.to_string().is_empty(), "{env_sh:?} {vm_args:?}");
+        }
+    }
+}
