@@ -96,6 +96,8 @@ pub struct LinkedModule {
     pub name: u32,
     /// The `MODULE_*` flags.
     pub flags: u64,
+    /// A function that a third-party NIF may replace calls the fun in its slot, unless that is 0.
+    pub nif_slots: Array<AtomicU64>,
 }
 
 pub const MODULE_PRELOADED: u64 = 1;
@@ -108,80 +110,24 @@ pub const MODULE_STARTS_LOADED: u64 = 4;
 #[repr(C)]
 pub struct CompiledModule {
     pub md5: [u8; 16],
-    /// All its machine code. The offsets below count from the start.
+    /// All its machine code.
     pub code: Array<u8>,
     /// Without BIFs. An exported NIF is here: its compiled function runs the entry's `native`.
     pub exports: Array<Binding>,
     pub funs: Array<Binding>,
     /// The code of the `on_load` function, or 0.
     pub on_load: u64,
-    /// Sorted by offset.
-    pub functions: Array<FunctionRecord>,
-    /// Sorted by offset.
-    pub sites: Array<CallSite>,
-    pub frames: Array<Frame>,
-    /// UTF-8 file names, each ended by NUL.
-    pub file_names: Array<u8>,
+    /// Its encoded [`crate::frame_table::FrameTable`], compressed with zstd from this many bytes.
+    pub frame_table: Array<u8>,
+    pub frame_table_size: u64,
 }
 
 /// What loading a compiled module stores in an entry's `code`.
 #[repr(C)]
 pub struct Binding {
     pub entry: Address<Entry>,
+    /// 0 if the function is trimmed: see [`crate::symbol::TRIMMED`].
     pub code: u64,
-}
-
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct FunctionRecord {
-    pub offset: u32,
-    /// Index of the frame that names the function and its first line.
-    pub frame: u32,
-    /// At any call, the stack pointer plus this is the caller's stack pointer at its own call.
-    pub native_bytes: u32,
-    /// At any call, the function's own return address is this far above the stack pointer.
-    pub return_address_at: u32,
-    /// [`NO_FRAME`], unless the function runs its recursion as a loop over the root stack. Then the
-    /// last of its roots at every call is a small integer: how many more words it has below its
-    /// site's `roots`. If there are any, this frame follows the site's frames in a trace.
-    pub recursion_frame: u32,
-}
-
-/// A call during which the stack can be walked. A return address `r` belongs to the last site with
-/// `offset < r`.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct CallSite {
-    pub offset: u32,
-    /// Index into `functions`.
-    pub function: u32,
-    /// Index of the innermost frame that BEAM would show here, or [`NO_FRAME`].
-    pub frame: u32,
-    /// How many words the function has on the root stack during the call.
-    pub roots: u16,
-    /// 1 if an exception returns here.
-    pub catches: u16,
-}
-
-pub const NO_FRAME: u32 = u32::MAX;
-
-/// One line of a stack trace.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct Frame {
-    /// Atom numbers.
-    pub module: u32,
-    pub function: u32,
-    pub arity: u32,
-    /// Offset into `file_names`.
-    pub file: u32,
-    /// 0 if the location is unknown.
-    pub line: u32,
-    /// Tells apart the calls in one function. Where BEAM collapses a repeated return address, the
-    /// frames have the same function and point.
-    pub point: u32,
-    /// The frame of the call that was inlined to get here, or [`NO_FRAME`].
-    pub caller: u32,
 }
 
 #[repr(C)]

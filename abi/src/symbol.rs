@@ -20,6 +20,21 @@ pub const UNDEFINED: &str = "beamc_undefined";
 /// The native of an export that OTP implements in C and this runtime does not implement.
 pub const UNWRITTEN: &str = "beamc_unwritten";
 
+/// The native of an export or a fun whose machine code the build left out. It has the function
+/// interpreted.
+pub const TRIMMED: &str = "beamc_trimmed";
+
+/// On x86-64, follows the name of a C function to name a stub that calls it and keeps the caller's
+/// registers. There is one for each of [`GROW_HEAP`], [`COMPARE`], [`EXACTLY_EQUAL`] and
+/// [`MAP_GET_HINTED`], and for the next two, which exist only in that form.
+pub const KEEPING_SUFFIX: &str = "_keeping";
+
+/// As [`GROW_HEAP`], for no more than the slack.
+pub const GROW_HEAP_A_LITTLE: &str = "beamc_grow_heap_a_little";
+
+/// Calls the guard, leaf or instruction native that it is given.
+pub const ANY_NATIVE: &str = "beamc_any_native";
+
 /// `fn(process, heap_top, words) -> heap_top`: moves to a chunk with room for `words`, at least
 /// the slack, and with `top <= limit`. Never collects.
 pub const GROW_HEAP: &str = "beamc_grow_heap";

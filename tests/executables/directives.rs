@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use beamc_tests::target::Target;
 
 use crate::LIMIT;
 use crate::programs::Mode;
@@ -12,6 +13,8 @@ pub struct Directives {
     pub arguments: Vec<String>,
     pub modes: Vec<Mode>,
     pub manual: bool,
+    /// The releases of OTP that it runs on, or none for all.
+    pub releases: Vec<u32>,
     pub status: i32,
     pub limit: Duration,
 }
@@ -21,8 +24,9 @@ impl Directives {
         let mut directives = Directives {
             applications: Vec::new(),
             arguments: Vec::new(),
-            modes: Mode::ALL.into_iter().filter(|&mode| mode != Mode::Aarch64).collect(),
+            modes: Mode::ALL.into(),
             manual: false,
+            releases: Vec::new(),
             status: 0,
             limit: LIMIT,
         };
@@ -34,13 +38,22 @@ impl Directives {
         Ok(directives)
     }
 
+    pub fn fit_release(&self) -> bool {
+        self.releases.is_empty() || self.releases.contains(&crate::otp_release())
+    }
+
     fn apply(&mut self, words: &[&str]) -> Result<()> {
         match words {
-            ["aarch64"] => self.modes.push(Mode::Aarch64),
+            ["aarch64"] => self.modes.push(Mode::Emulated(Target::Aarch64)),
+            ["armv7"] => self.modes.push(Mode::Emulated(Target::Armv7)),
             ["apps", names @ ..] => self.applications.extend(names.iter().map(|&name| name.into())),
             ["args", words @ ..] => self.arguments.extend(words.iter().map(|&word| word.into())),
             ["manual"] => self.manual = true,
+            ["otp", releases @ ..] => {
+                self.releases = releases.iter().map(|n| n.parse()).collect::<Result<_, _>>()?
+            }
             ["status", status] => self.status = status.parse()?,
+            ["trimmed"] => self.modes.push(Mode::Trimmed),
             ["timeout", seconds] => self.limit = Duration::from_secs(seconds.parse()?),
             ["skip", names @ ..] => {
                 for &name in names {
@@ -49,7 +62,9 @@ impl Directives {
                     self.modes.retain(|&mode| mode != skipped);
                 }
             }
-            _ => bail!("the directives are aarch64, apps, args, manual, skip, status and timeout"),
+            _ => bail!(
+                "the directives are aarch64, apps, args, armv7, manual, otp, skip, status, timeout and trimmed"
+            ),
         }
         Ok(())
     }

@@ -1,16 +1,24 @@
 //! Tests of what beamc builds. `./x test NAME` runs those whose names contain NAME.
 
+mod c_library;
 mod chroot;
 mod command_line;
 mod directives;
+mod generated;
 mod guides;
+mod installation;
+mod nifs;
 mod node;
+mod packaging;
 mod programs;
 mod projects;
 mod releases;
 mod sealing;
 mod system;
 mod terminal;
+mod tls_peers;
+mod trimming;
+mod versions;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -18,7 +26,9 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
+use beamc_tests::target::Target;
 use beamc_tests::{Finished, run, succeed, tail};
+use clap::ValueEnum;
 use libtest_mimic::{Arguments, Trial};
 use similar::TextDiff;
 
@@ -28,16 +38,25 @@ const LIMIT: Duration = Duration::from_secs(60);
 fn main() -> Result<std::process::ExitCode> {
     // Nodes listen and look for epmd, and must meet only each other.
     beamc_tests::network::keep_to_loopback()?;
+    std::fs::create_dir_all(artifact(""))?;
     let trials = [
         programs::trials()?,
+        generated::trials()?,
+        nifs::trials(),
         node::trials(),
+        c_library::trials(),
+        installation::trials(),
         projects::trials(),
         command_line::trials(),
         releases::trials(),
+        packaging::trials(),
         guides::trials(),
         sealing::trials(),
         system::trials(),
         terminal::trials(),
+        tls_peers::trials(),
+        trimming::trials(),
+        versions::trials(),
     ];
     let trials = trials.into_iter().flatten().collect();
     Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code())
@@ -49,7 +68,24 @@ fn trial(name: impl Into<String>, test: impl FnOnce() -> Result<()> + Send + 'st
 
 /// Where to build something. It stays there, so that a failed command can be run again by hand.
 fn artifact(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_TARGET_TMPDIR")).join(name)
+    let directory = Path::new(env!("CARGO_TARGET_TMPDIR"));
+    match otp_release() {
+        DEFAULT_OTP => directory.join(name),
+        other => directory.join(format!("otp{other}")).join(name),
+    }
+}
+
+const DEFAULT_OTP: u32 = 28;
+
+/// The release of the stock VM, which `./x` has put first on `PATH`.
+fn otp_release() -> u32 {
+    std::env::var("BEAMC_OTP").ok().and_then(|text| text.parse().ok()).unwrap_or(DEFAULT_OTP)
+}
+
+/// The machine that the programs and the release samples are built for.
+fn target() -> Target {
+    let parse = |name: String| Target::from_str(&name, false).expect("BEAMC_TARGET names a target");
+    std::env::var("BEAMC_TARGET").map_or(Target::Host, parse)
 }
 
 /// Work that several tests need, done by the first to ask.

@@ -11,6 +11,7 @@ use crate::application::{Application, split_directory_name};
 use crate::code;
 use crate::draft::Draft;
 use crate::input::{Input, Kind};
+use crate::otp::OtherOtp;
 use crate::tree::{self, file_name};
 
 pub struct BootScript {
@@ -125,6 +126,11 @@ impl BootScript {
             .flat_map(|step| if let Step::Load(modules) = step { &modules[..] } else { &[] })
     }
 
+    /// The steps that call a function.
+    pub fn calls(&self) -> impl Iterator<Item = &Value> {
+        self.steps.iter().filter_map(|step| if let Step::Call(call) = step { Some(call) } else { None })
+    }
+
     /// The script for an executable in which the modules of `loaded` are already loaded, and listed
     /// in the file `index`. `front` and `back` are added to its paths.
     pub fn encode(
@@ -228,14 +234,14 @@ fn locate(draft: &mut Draft, written: &Path, search: &Search) -> Result<PathBuf>
             let major: u32 = erts.split('.').next()?.parse().ok()?;
             Some(format!(" (OTP {} with ERTS {erts})", major + 12))
         });
-        bail!(
+        bail!(OtherOtp(format!(
             "it needs {wanted}{}, but {} is OTP {} with kernel {}. Name the matching OTP with \
              --otp, or build it again with this one",
             release.unwrap_or_default(),
             draft.otp.root.display(),
             draft.otp.version,
             kernel.version
-        );
+        )));
     }
     if let Some(present) = draft.applications.get(name) {
         ensure!(matches(present), "it needs {wanted}, but version {} is given", present.version);

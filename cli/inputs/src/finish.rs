@@ -11,13 +11,12 @@ use beamc_launch::{EXECUTABLE_VARIABLE, ROLE_VARIABLE};
 
 use crate::boot::{BootScript, Search};
 use crate::draft::{Draft, open, summarize};
+use crate::otp::OtherOtp;
 use crate::tree::{self, DIRECTORY, EXECUTABLE, REGULAR};
-use crate::{File, Module, Program, Request};
+use crate::{native, entry_points, File, Module, Program, Request};
 
 /// Applications whose modules may be inlined into their callers.
 const SEALED: &[&str] = &["kernel", "stdlib", "compiler", "elixir"];
-/// The preloaded modules behind `socket`. OTP boots without them.
-const LEFT_OUT: &[&str] = &["prim_net", "prim_socket", "socket_registry"];
 /// Where the modules of `cli/erlang` go. It is not on the code path.
 const HELPERS: &str = "beamc";
 
@@ -46,12 +45,18 @@ pub fn finish(
     ) {
         add_stock_scripts(&mut draft, &["start_sasl"])?;
     }
+    for (application, directory) in &request.priv_directories {
+        native::replace_priv(&mut draft, application, directory)?;
+    }
+    let nifs = native::examine(&mut draft, request.target, request.dynamic)?;
+    let is_dynamic = request.dynamic || !nifs.is_empty();
     let erts = add_installation(&mut draft, &program)?;
 
     let (modules, loaded) = choose_modules(&mut draft, &erts, &request.unseal)?;
     if let Main { module, function, .. } = &mut program {
         check_main(&modules, module, function)?;
     }
+    let entry_points = if request.trim { entry_points::find(&draft, &program) } else { Default::default() };
     let index = Path::new(HELPERS).join("modules");
     draft.tree.insert(&index, module_index(&loaded).encode(), REGULAR);
     let loaded = loaded.iter().flat_map(|(_, names)| names).collect();
@@ -99,7 +104,8 @@ pub fn finish(
     });
     let files =
         files.filter(|file| file.mode != DIRECTORY || !occupied.contains(&file.path)).collect();
-    Ok(Program { name, inputs, modules, files, manifest, notes: draft.notes })
+    let applications = draft.applications.into_values().collect();
+    Ok(Program { name, nifs, is_dynamic, inputs, applications, modules, files, manifest, release: draft.otp.release, entry_points, notes: draft.notes })
 }
 
 fn embedded(path: &Path) -> PathBuf {
@@ -135,10 +141,7 @@ fn add_installation(draft: &mut Draft, program: &manifest::Program) -> Result<Pa
         otp.root.display()
     );
     let erts = draft.applications["erts"].directory().join("ebin");
-    for module in LEFT_OUT {
-        draft.tree.0.remove(&erts.join(format!("{module}.beam")));
-    }
-    let mut helpers = vec!["beamc_boot"];
+    let mut helpers = vec!["beamc_boot", "beamc_socket"];
     match program {
         manifest::Program::Main { .. } => {
             helpers.push("beamc_main");
@@ -150,9 +153,14 @@ fn add_installation(draft: &mut Draft, program: &manifest::Program) -> Result<Pa
     for module in helpers {
         draft.tree.insert(format!("{HELPERS}/{module}.beam"), otp.helper(module)?, REGULAR);
     }
+    // `disksup` has to find a `df`, although the runtime answers its commands without running one.
+    if draft.applications.contains_key("os_mon") {
+        let script = b"#!/bin/sh\necho 'df: not installed' >&2; exit 127\n";
+        draft.tree.insert(format!("{HELPERS}/os_mon/df"), script.into(), EXECUTABLE);
+    }
     draft.tree.insert("bin/erl", trampoline("erl"), EXECUTABLE);
     draft.tree.insert(
-        format!("releases/{}/OTP_VERSION", otp.release()),
+        format!("releases/{}/OTP_VERSION", otp.release),
         format!("{}\n", otp.version).into(),
         REGULAR,
     );
@@ -226,6 +234,10 @@ fn choose_modules(
                     summary.name
                 );
             }
+            summary.check_release(draft.otp.release).map_err(|error| {
+                let (module, otp) = (entry.origin.display(), draft.otp.root.display());
+                OtherOtp(format!("{module}: {error}, which {otp} is, or name another with --otp"))
+            })?;
             let preloaded = directory == erts || name == "beamc_boot";
             // A protocol is replaced when it is consolidated.
             let protocol = summary

@@ -4,13 +4,17 @@
 //! applications it depends on are added next, and last the modules are chosen by code path order.
 
 mod application;
+mod archive;
 mod boot;
 mod code;
 mod draft;
+mod elf;
+mod entry_points;
 mod escript;
 mod finish;
 mod input;
 mod library;
+mod native;
 mod otp;
 mod release;
 mod terms;
@@ -23,8 +27,11 @@ use beamc_abi::Target;
 use beamc_launch::manifest::{self, Manifest};
 use beamc_stdlib_cache::Cache;
 
+pub use application::Application;
+pub use entry_points::EntryPoints;
 use draft::Draft;
 use input::Input;
+pub use native::Nif;
 use otp::Otp;
 
 /// The options of `beamc build` that decide what goes into the program.
@@ -38,6 +45,11 @@ pub struct Request {
     /// Modules, applications, or `all`.
     pub unseal: Vec<String>,
     pub embed_cookie: bool,
+    /// Applications, each with the directory that takes the place of its `priv`.
+    pub priv_directories: Vec<(String, PathBuf)>,
+    /// Whether the executable is to be dynamic even if it holds no NIFs.
+    pub dynamic: bool,
+    pub trim: bool,
     /// If not, modules may be given with no way to start them, to be looked at.
     pub needs_main: bool,
     pub target: Target,
@@ -48,10 +60,17 @@ pub struct Program {
     pub name: String,
     /// As given or found.
     pub inputs: Vec<PathBuf>,
+    pub applications: Vec<Application>,
     pub modules: Vec<Module>,
     /// The rest of the embedded tree.
     pub files: Vec<File>,
     pub manifest: Manifest,
+    pub nifs: Vec<Nif>,
+    /// Whether the executable has to use the target's glibc, so that it can load libraries.
+    pub is_dynamic: bool,
+    /// Empty unless the request was to trim.
+    pub entry_points: EntryPoints,
+    pub release: beamc_abi::Release,
     /// What the user should know about the result.
     pub notes: Vec<String>,
 }
@@ -89,10 +108,22 @@ pub fn gather(request: &Request, cache: &Cache) -> Result<Program> {
         bail!("{first} and {second} are each a whole program; build them one at a time");
     }
 
-    let otp = Otp::find(request.otp.as_deref(), cache)?;
-    let mut draft = Draft::new(&otp)?;
-    code::add(&mut draft, &code)?;
-    let (mut name, mut program) = match programs.first() {
+    Otp::with_fitting(request.otp.as_deref(), cache, |otp| {
+        gather_on(otp, request, programs.first(), &code, paths.clone())
+    })
+}
+
+/// `whole` is the input that is a program by itself, if there is one.
+fn gather_on(
+    otp: &Otp,
+    request: &Request,
+    whole: Option<&Input>,
+    code: &[Input],
+    paths: Vec<PathBuf>,
+) -> Result<Program> {
+    let mut draft = Draft::new(otp)?;
+    code::add(&mut draft, code)?;
+    let (mut name, mut program) = match whole {
         Some(input) => add_program(&mut draft, input, request)
             .with_context(|| input.path.display().to_string())?,
         None if !request.needs_main && request.main.is_none() => {
@@ -116,7 +147,10 @@ pub fn gather(request: &Request, cache: &Cache) -> Result<Program> {
                 name = module.trim_start_matches("Elixir.").to_lowercase();
             }
         }
-        (_, Some(_)) => bail!("{} starts by itself; leave out --main", programs[0].path.display()),
+        (_, Some(_)) => {
+            let input = whole.map_or(name, |input| input.path.display().to_string());
+            bail!("{input} starts by itself; leave out --main")
+        }
         (_, None) => {}
     }
     finish::finish(draft, request, program, name, paths)

@@ -92,16 +92,15 @@ impl Messages {
     }
 
     fn trimmed(&self, target: Target, trimmed: &driver::Trimmed) {
-        let driver::Trimmed { functions, kept_functions, empty_modules } = *trimmed;
+        let driver::Trimmed { functions, kept_functions } = *trimmed;
         match self.format {
             Format::Human => say(format_args!(
-                "Trimmed {} of {functions} functions, {empty_modules} whole modules among them; \
-                 they are interpreted if called",
+                "Trimmed {} of {functions} functions, which are interpreted if called",
                 functions - kept_functions
             )),
             Format::Json => record(json!({
                 "type": "trimmed", "target": target.name(), "functions": functions,
-                "kept_functions": kept_functions, "empty_modules": empty_modules,
+                "kept_functions": kept_functions,
             })),
         }
     }

@@ -1,14 +1,15 @@
 //! The modules whose code runs whenever a node starts.
 //!
 //! The system maps an executable in runs of 64 KB or more, so these take much less memory side by side
-//! than spread among the rest. The list affects nothing else, and need not be exact.
+//! than spread among the rest. They are also the part of OTP that `--trim` keeps for any program.
+//! A module that is missing here costs memory and start-up time, and nothing else.
 
 use std::sync::LazyLock;
 
 use rustc_hash::FxHashSet;
 
 const MODULES: &str = "
-    application application_controller application_master beam_lib binary code code_server edlin
+    application application_controller application_master beamc_boot beamc_main beam_lib binary code code_server edlin
     edlin_key epp erl_distribution erl_features erl_init erl_prim_loader erl_signal_handler
     erl_tracer erlang erpc error_handler erts_code_purger erts_internal ets file file_server
     filename gb_sets gb_trees gen gen_event gen_server gen_statem global global_group group heart

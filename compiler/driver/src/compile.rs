@@ -10,7 +10,7 @@ use beamc_stdlib_cache::Cache;
 
 use crate::view::{Keys, View};
 use crate::world::{Member, World};
-use crate::{Error, Progress, Stage, parallel};
+use crate::{Error, Progress, Stage, parallel, trim};
 
 const OBJECT: &str = "module.o";
 
@@ -54,12 +54,13 @@ pub fn all(
 }
 
 pub fn show(world: &World<'_>, member: &Member<'_>, stage: Stage) -> Result<String, Error> {
+    let output = match stage {
+        Stage::Kept => return trim::explain(member),
+        Stage::Ir => return with_unit(world, member, |unit| Ok(unit.ir.to_string())),
+        Stage::Llvm => Output::Llvm,
+        Stage::Assembly => Output::Assembly,
+    };
     with_unit(world, member, |unit| {
-        let output = match stage {
-            Stage::Ir => return Ok(unit.ir.to_string()),
-            Stage::Llvm => Output::Llvm,
-            Stage::Assembly => Output::Assembly,
-        };
         Ok(String::from_utf8_lossy(&unit.listing(output)?).into_owned())
     })
 }
@@ -74,6 +75,6 @@ fn with_unit<T>(
     let source = member.decode()?;
     let ir = beamc_ir::compile(&source, &View::new(world, member))
         .map_err(|error| Error::in_module(origin, error))?;
-    finish(&Unit { source: &source, ir: &ir, atoms: &world.atoms, target: world.target })
+    finish(&Unit { source: &source, ir: &ir, atoms: &world.atoms, target: world.target, cpu: world.cpu })
         .map_err(|error| Error::in_module(origin, error))
 }

@@ -8,6 +8,8 @@ const LISTED: usize = 10;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    #[error("`{cpu}` is not a CPU of {target}; its CPUs are {}", known.join(", "))]
+    UnknownCpu { cpu: String, target: &'static str, known: Vec<String> },
     #[error("{}: {problem}", origin.display())]
     Module { origin: PathBuf, problem: String },
     #[error("{} modules cannot be compiled:{}", .0.len(), list(.0))]
@@ -16,6 +18,8 @@ pub enum Error {
     DuplicateModule { name: String, first: PathBuf, second: PathBuf },
     #[error("the program has no module named {0}")]
     NoSuchModule(String),
+    #[error("--keep {0}: the program has no such module or export")]
+    NothingToKeep(String),
     #[error("cannot compress {}: {problem}", path.display())]
     Compression { path: PathBuf, problem: &'static str },
     #[error("cannot write a temporary file: {0}")]

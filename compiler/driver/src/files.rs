@@ -6,7 +6,6 @@ use beamc_stdlib_cache::Cache;
 
 use crate::{Error, File, parallel};
 
-const LEVEL: i32 = 12;
 /// Smaller files are quicker to compress than to look up.
 const CACHED_FROM_BYTES: usize = 2048;
 const COMPRESSED: &str = "file.zst";
@@ -28,9 +27,18 @@ pub fn compress_all<'a>(files: &[File<'a>], cache: &Cache) -> Result<Vec<Cow<'a,
     parallel::map(files, store).into_iter().collect()
 }
 
+/// The higher level makes modules 7% smaller and takes four times as long.
+fn level(file: &File<'_>) -> i32 {
+    if file.bytes.len() < 512 << 10 && file.path.extension() == Some("beam".as_ref()) {
+        16
+    } else {
+        12
+    }
+}
+
 fn cached(file: &File<'_>, cache: &Cache) -> Result<Vec<u8>, Error> {
     let mut key = blake3::Hasher::new_derive_key("beamc compressed file");
-    key.update(&LEVEL.to_le_bytes()).update(&zstd_safe::version_number().to_le_bytes());
+    key.update(&level(file).to_le_bytes()).update(&zstd_safe::version_number().to_le_bytes());
     let key = key.update(file.bytes).finalize();
     let entry = match cache.get(key.as_bytes()) {
         Some(entry) => entry,
@@ -43,7 +51,7 @@ fn cached(file: &File<'_>, cache: &Cache) -> Result<Vec<u8>, Error> {
 
 fn compress(file: &File<'_>) -> Result<Vec<u8>, Error> {
     let mut compressed = Vec::with_capacity(zstd_safe::compress_bound(file.bytes.len()));
-    match zstd_safe::compress(&mut compressed, file.bytes, LEVEL) {
+    match zstd_safe::compress(&mut compressed, file.bytes, level(file)) {
         Ok(_) => Ok(compressed),
         Err(code) => Err(Error::Compression {
             path: file.path.to_owned(),

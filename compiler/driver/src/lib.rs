@@ -1,6 +1,7 @@
 //! Turns a program's modules and files into an executable.
 //!
-//! The steps: read what each module names and number the atoms (`world`), decide what each module
+//! The steps: read what each module names and number the atoms (`world`), choose the functions to
+//! compile (`trim`), decide what each module
 //! may assume of the others (`view`), compile those that the cache lacks (`compile`), compress
 //! the files (`files`), write the image and link.
 
@@ -12,18 +13,21 @@ mod parallel;
 mod program;
 #[cfg(test)]
 mod tests;
+mod trim;
 mod view;
 mod world;
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use beamc_abi::Target;
 use beamc_image::program as image;
 use beamc_linker::RuntimePack;
 use beamc_stdlib_cache::Cache;
 
 pub use error::Error;
 pub use program::{File, Module, Program, Progress, Report, Stage, Warning};
+pub use trim::{Roots, Trimmed};
 use world::World;
 
 /// Writes the executable `output`. The same program and runtime give the same bytes.
@@ -33,8 +37,9 @@ pub fn build(
     output: &Path,
     progress: &(dyn Fn(Progress<'_>) + Sync),
 ) -> Result<Report, Error> {
-    let runtime = RuntimePack::find(program.target)?;
+    let runtime = RuntimePack::find(program.target, program.linking)?;
     let world = World::new(program, runtime.atoms())?;
+    let libcrypto = world.member("crypto").map(|_| runtime.libcrypto()).transpose()?;
     let (mut objects, compiled) = compile::all(&world, cache, progress)?;
 
     let files: Vec<File<'_>> = program
@@ -55,11 +60,13 @@ pub fn build(
         path: member.input.file.path.as_os_str().as_bytes(),
         preloaded: member.input.preloaded,
         sealed: member.input.sealed,
+        trimmed_exports: member.kept.as_ref().map(|kept| &kept.trimmed_exports),
     });
     let image = image::Program {
         modules: modules.collect(),
         files: files.collect(),
         launch: program.launch,
+        release: program.release,
         atoms: &world.atoms,
         defined_natives: runtime.defined_natives(),
         target: program.target,
@@ -68,13 +75,23 @@ pub fn build(
         tempfile::NamedTempFile::with_prefix("beamc-image").map_err(Error::Scratch)?;
     std::io::Write::write_all(&mut image_file, &image.object()?).map_err(Error::Scratch)?;
     objects.push(image_file.path().to_owned());
+    objects.extend(libcrypto);
     beamc_linker::link(&runtime, &objects, output)?;
-    Ok(Report { compiled, warnings: world.unwritten_natives(&runtime) })
+    Ok(Report { compiled, trimmed: trim::summarise(&world), warnings: world.unwritten_natives(&runtime) })
+}
+
+/// Fails, with the names of those that can, unless the CPU can run the target's executables.
+pub fn check_cpu(target: Target, cpu: &str) -> Result<(), Error> {
+    let known = beamc_llvm::processors(target);
+    if known.iter().any(|name| name == cpu) {
+        return Ok(());
+    }
+    Err(Error::UnknownCpu { cpu: cpu.to_owned(), target: target.name(), known })
 }
 
 /// Shows the named modules as they would be compiled for this program, one text for each.
 pub fn emit(program: &Program<'_>, stage: Stage, modules: &[String]) -> Result<Vec<String>, Error> {
-    let world = World::new(program, RuntimePack::find(program.target)?.atoms())?;
+    let world = World::new(program, RuntimePack::find(program.target, program.linking)?.atoms())?;
     let show = |name: &String| {
         let member = world.member(name).ok_or_else(|| Error::NoSuchModule(name.clone()))?;
         compile::show(&world, member, stage)

@@ -5,6 +5,8 @@ use std::path::Path;
 
 use beamc_abi::Target;
 
+use crate::trim::{Roots, Trimmed};
+
 pub struct Program<'a> {
     /// In any order, each name once.
     pub modules: Vec<Module<'a>>,
@@ -12,7 +14,13 @@ pub struct Program<'a> {
     pub files: Vec<File<'a>>,
     /// For `beamc-launch`, in its own format.
     pub launch: &'a [u8],
+    pub linking: beamc_linker::Linking,
+    /// If there are any, only the functions that they lead to get machine code.
+    pub trim: Option<Roots<'a>>,
+    pub release: beamc_abi::Release,
     pub target: Target,
+    /// One that [`crate::check_cpu`] accepts, or `None` for the target's baseline.
+    pub cpu: Option<&'a str>,
 }
 
 pub struct Module<'a> {
@@ -48,6 +56,7 @@ pub struct Progress<'a> {
 pub struct Report {
     /// How many modules were not in the cache.
     pub compiled: usize,
+    pub trimmed: Option<Trimmed>,
     pub warnings: Vec<Warning>,
 }
 
@@ -74,4 +83,6 @@ pub enum Stage {
     Ir,
     Llvm,
     Assembly,
+    /// Which of its functions get machine code, and why.
+    Kept,
 }

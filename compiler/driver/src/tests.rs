@@ -44,6 +44,7 @@ fn sealed(name: &str, body: &str) -> Beam {
 struct Builds {
     cache: Cache,
     target: Target,
+    cpu: Option<&'static str>,
     _directory: tempfile::TempDir,
 }
 
@@ -53,6 +54,7 @@ impl Builds {
         Builds {
             cache: Cache::open(directory.path()).unwrap(),
             target: Target::X86_64,
+            cpu: None,
             _directory: directory,
         }
     }
@@ -68,10 +70,14 @@ impl Builds {
             own: !beam.sealed,
         });
         let program = Program {
+            release: beamc_abi::Release::Otp28,
             modules: modules.collect(),
             files: Vec::new(),
+            trim: None,
             launch: &[],
+            linking: beamc_linker::Linking::Static,
             target: self.target,
+            cpu: self.cpu,
         };
         let names = Mutex::new(BTreeSet::new());
         compile::all(&World::new(&program, &BTreeSet::new())?, &self.cache, &|progress| {
@@ -134,6 +140,32 @@ fn each_target_has_its_own_objects() {
     for target in Target::ALL {
         builds.target = target;
         builds.expect(&[&caller], "caller");
+    }
+}
+
+#[test]
+fn each_cpu_has_its_own_objects() {
+    let (mut builds, caller) = (Builds::new(), beam("caller", CALLER));
+    for cpu in [None, Some("x86-64-v3"), Some("znver4")] {
+        builds.cpu = cpu;
+        builds.expect(&[&caller], "caller");
+        builds.expect(&[&caller], "");
+    }
+}
+
+#[test]
+fn a_cpu_must_run_the_target() {
+    use Target::*;
+    for (target, good, bad) in [
+        (X86_64, "x86-64-v2", ["i686", "cortex-a53"]),
+        (Aarch64, "neoverse-n1", ["cortex-a7", "haswell"]),
+        (Armv7, "cortex-a7", ["cortex-m4", "arm1176jzf-s"]),
+    ] {
+        crate::check_cpu(target, good).unwrap();
+        for cpu in bad {
+            let message = crate::check_cpu(target, cpu).unwrap_err().to_string();
+            assert!(message.contains(cpu) && message.contains(good), "{message}");
+        }
     }
 }
 

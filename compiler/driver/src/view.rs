@@ -5,12 +5,15 @@
 
 use std::collections::BTreeSet;
 
+use beamc_abi::Release;
 use beamc_beam_file as beam;
 use beamc_ir::LIBRARIES;
 
+use crate::trim::Kept;
 use crate::world::{FunctionName, Member, World, compiler_atoms};
 
 pub struct View<'a> {
+    release: Release,
     /// The module itself, and then the libraries whose code it may copy.
     sources: Vec<&'a Member<'a>>,
     direct: BTreeSet<FunctionName<'a>>,
@@ -18,12 +21,12 @@ pub struct View<'a> {
 
 impl<'a> View<'a> {
     pub fn new(world: &'a World<'a>, member: &'a Member<'a>) -> View<'a> {
-        let mut view = View { sources: vec![member], direct: BTreeSet::new() };
+        let mut view = View { release: world.release, sources: vec![member], direct: BTreeSet::new() };
         let mut read = 0;
         while let Some(&source) = view.sources.get(read) {
             read += 1;
             for name @ (module, ..) in
-                source.references().filter(|&name| world.binds_directly(name))
+                source.compiled_references().into_iter().filter(|&name| world.binds_directly(name))
             {
                 view.direct.insert(name);
                 if LIBRARIES.contains(&module) && view.source(module).is_none() {
@@ -40,9 +43,17 @@ impl<'a> View<'a> {
 }
 
 impl beamc_ir::Program for View<'_> {
+    fn release(&self) -> Release {
+        self.release
+    }
+
     fn binds_directly(&self, module: &str, function: &str, arity: u8) -> bool {
         let direct: &BTreeSet<FunctionName<'_>> = &self.direct;
         direct.contains(&(module, function, arity))
+    }
+
+    fn trims(&self, function: beam::FunctionIndex) -> bool {
+        self.sources[0].kept.as_ref().is_some_and(|kept| !kept.has(function))
     }
 
     fn library(&self, module: &str) -> Option<&beam::Module> {
@@ -62,7 +73,13 @@ impl<'a> Keys<'a> {
         let mut common = blake3::Hasher::new_derive_key("beamc module object");
         add_text(&mut common, env!("BEAMC_COMPILER_FINGERPRINT"));
         add_text(&mut common, world.target.name());
-        add_displaced(&mut common, world, compiler_atoms());
+        if let Some(cpu) = world.cpu {
+            add_text(&mut common, cpu);
+        }
+        if world.release != Release::Otp28 {
+            common.update(&[world.release as u8]);
+        }
+        add_displaced(&mut common, world, compiler_atoms(world.release));
         Keys { world, common }
     }
 
@@ -72,6 +89,9 @@ impl<'a> Keys<'a> {
         for source in &view.sources {
             key.update(source.digest.as_bytes());
             add_displaced(&mut key, self.world, source.summary.atoms.iter().map(String::as_str));
+        }
+        if let Some(flags) = view.sources[0].kept.as_ref().map(Kept::flags) {
+            key.update(b"trimmed").update(&(flags.len() as u64).to_le_bytes()).update(&flags);
         }
         for &(module, function, arity) in &view.direct {
             add_text(&mut key, module);

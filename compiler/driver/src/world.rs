@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
-use beamc_abi::{Target, natives};
+use beamc_abi::{Release, Target, natives};
 use beamc_beam_file::{self as beam, Summary};
 use beamc_image::Atoms;
 use beamc_ir::symbols;
@@ -11,6 +11,7 @@ use beamc_linker::RuntimePack;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::boot_modules::runs_at_boot;
+use crate::trim::{self, Kept};
 use crate::{Error, Module, Program, Warning, parallel};
 
 pub type FunctionName<'a> = (&'a str, &'a str, u8);
@@ -20,7 +21,9 @@ pub struct World<'a> {
     pub members: Vec<Member<'a>>,
     by_name: FxHashMap<String, usize>,
     pub atoms: Atoms,
+    pub release: Release,
     pub target: Target,
+    pub cpu: Option<&'a str>,
     /// Literals are built with an atom table that belongs to the whole process.
     _only_world: MutexGuard<'static, ()>,
 }
@@ -29,6 +32,8 @@ pub struct Member<'a> {
     pub input: &'a Module<'a>,
     pub summary: Summary,
     pub digest: blake3::Hash,
+    /// `None` unless the build is trimmed.
+    pub kept: Option<Kept>,
     /// The functions that other modules may call directly, as name and arity.
     direct_exports: FxHashSet<(String, u8)>,
     /// Kept only for libraries, which many modules read.
@@ -61,9 +66,14 @@ impl<'a> World<'a> {
             members.iter().flat_map(|member| &member.summary.atoms).map(String::as_str);
         let atoms = Atoms::install(
             runtime_atoms.iter().map(String::as_str),
-            compiler_atoms().chain(of_modules),
+            compiler_atoms(program.release).chain(of_modules),
         )?;
-        Ok(World { members, by_name, atoms, target: program.target, _only_world })
+        let mut world = World { members, by_name, atoms, release: program.release, target: program.target, cpu: program.cpu, _only_world };
+if let Some(roots) = &program.trim {
+ let chosen = trim::choose(&world, roots, runtime_atoms)?;
+ world.members.iter_mut().zip(chosen).for_each(|(member, kept)| member.kept = Some(kept));
+}
+Ok(world)
     }
 
     pub fn member(&self, name: &str) -> Option<&Member<'a>> {
@@ -78,7 +88,7 @@ impl<'a> World<'a> {
 
     /// The calls that the program's own modules make to native functions that the runtime lacks.
     pub fn unwritten_natives(&self, runtime: &RuntimePack) -> Vec<Warning> {
-        let natives = natives::all().map(|native| (native.module, native.function, native.arity));
+        let natives = natives::of(self.release).map(|native| (native.module, native.function, native.arity));
         let is_unwritten = |&(module, function, arity): &FunctionName<'_>| {
             !runtime.defined_natives().contains(&symbols::native(module, function, arity))
         };
@@ -97,8 +107,8 @@ impl<'a> World<'a> {
 }
 
 /// The atoms that compiled code may hold although its module does not name them.
-pub fn compiler_atoms<'a>() -> impl Iterator<Item = &'a str> {
-    let of_natives = natives::all().flat_map(|native| [native.module, native.function]);
+pub fn compiler_atoms<'a>(release: Release) -> impl Iterator<Item = &'a str> {
+    let of_natives = natives::of(release).flat_map(|native| [native.module, native.function]);
     beamc_ir::ATOMS.iter().copied().chain(of_natives).map(|name| -> &'a str { name })
 }
 
@@ -110,6 +120,7 @@ impl<'a> Member<'a> {
             input,
             summary,
             digest: blake3::hash(input.file.bytes),
+            kept: None,
             direct_exports: FxHashSet::default(),
             decoded: OnceLock::new(),
         };
@@ -140,6 +151,14 @@ impl<'a> Member<'a> {
     pub fn references(&self) -> impl Iterator<Item = FunctionName<'_>> {
         let summary = &self.summary;
         summary.imports.iter().chain(&summary.external_funs).map(|&import| summary.resolve(import))
+    }
+
+    /// Those of its references that its machine code makes. Each has machine code too.
+    pub fn compiled_references(&self) -> Vec<FunctionName<'_>> {
+        match &self.kept {
+            Some(kept) => kept.references.iter().map(|(m, f, a)| (&**m, &**f, *a)).collect(),
+            None => self.references().collect(),
+        }
     }
 
     pub fn decode(&self) -> Result<beam::Module, Error> {

@@ -24,6 +24,8 @@ pub enum Error {
     Llvm(String),
     #[error("unexpected object code from LLVM: {0}")]
     UnexpectedCode(String),
+    #[error("cannot compress a frame table: {0}")]
+    Compression(&'static str),
     #[error("cannot write an object: {0}")]
     Write(#[from] object::write::Error),
     #[error("two embedded files have the path {0}")]

@@ -7,8 +7,8 @@ use beamc_abi::image::{Array, Entry};
 use beamc_abi::term::{header, kind};
 use object::write::{Object, Relocation, SectionId, Symbol, SymbolId, SymbolSection};
 use object::{
-    Architecture, BinaryFormat, Endianness, RelocationFlags, SectionKind, SymbolFlags, SymbolKind,
-    SymbolScope, elf,
+    Architecture, BinaryFormat, Endianness, FileFlags, RelocationFlags, SectionKind, SymbolFlags,
+    SymbolKind, SymbolScope, elf,
 };
 
 use crate::Error;
@@ -79,8 +79,13 @@ impl Writer<'_> {
         let architecture = match target {
             Target::X86_64 => Architecture::X86_64,
             Target::Aarch64 => Architecture::Aarch64,
+            Target::Armv7 => Architecture::Arm,
         };
-        let object = Object::new(BinaryFormat::Elf, architecture, Endianness::Little);
+        let mut object = Object::new(BinaryFormat::Elf, architecture, Endianness::Little);
+        if target == Target::Armv7 {
+            let e_flags = elf::EF_ARM_EABI_VER5;
+            object.flags = FileFlags::Elf { os_abi: elf::ELFOSABI_NONE, abi_version: 0, e_flags };
+        }
         Writer { object, target, sections: [None; 6], relocations: Vec::new() }
     }
 
@@ -158,6 +163,8 @@ impl Writer<'_> {
         let kind = match self.target {
             Target::X86_64 => elf::R_X86_64_64,
             Target::Aarch64 => elf::R_AARCH64_ABS64,
+            // The high half of the word stays 0.
+            Target::Armv7 => elf::R_ARM_ABS32,
         };
         self.relocate(place, address, RelocationFlags::Elf { r_type: kind });
     }
@@ -203,6 +210,8 @@ impl Writer<'_> {
         let (code, operand, addend, r_type): (&[u8], _, _, _) = match self.target {
             Target::X86_64 => (&[0xe9, 0, 0, 0, 0], 1, -4, elf::R_X86_64_PLT32),
             Target::Aarch64 => (&[0, 0, 0, 0x14], 0, 0, elf::R_AARCH64_JUMP26),
+            // The addend, -8, is in the instruction.
+            Target::Armv7 => (&[0xfe, 0xff, 0xff, 0xea], 0, 0, elf::R_ARM_JUMP24),
         };
         let (start, symbol) =
             (self.append(Section::Stubs, code, 4), self.symbol(destination.as_bytes()));

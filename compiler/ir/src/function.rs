@@ -33,6 +33,8 @@ pub struct Function {
     pub frame: FrameId,
     pub blocks: Vec<Block>,
     pub values: Vec<Repr>,
+    /// It returns the elements of its tuple, and its callers build the tuple.
+    pub unpacks_result: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,7 +82,7 @@ pub enum Op {
     Copy,
     /// From here on the operand has this type.
     Assume(Type),
-    /// Counts from 0.
+    /// Counts from 0. The elements of a native record are its definition and its values.
     Element(u32),
     /// `(tuple, word index from 0)`.
     ElementAt,
@@ -92,6 +94,8 @@ pub enum Op {
     MakeFun(LambdaId),
     /// `(keys tuple, values...)`.
     MakeMap,
+    /// `(definition, values...)`: a native record.
+    MakeRecord,
     /// `(tuple, new elements...)`. With `in_place`, nothing else refers to the tuple.
     UpdateRecord {
         size: u32,
@@ -190,6 +194,11 @@ pub enum Checked {
         result: Type,
     },
     Runtime(InstructionNative),
+    /// The fun in a slot of a module, if a third-party NIF has replaced the function.
+    Nif {
+        module: crate::module::Name,
+        slot: u32,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -417,7 +426,7 @@ impl Block {
 impl Function {
     /// With an entry block that takes `arity` arguments.
     pub fn new(name: FunctionName, frame: FrameId, arity: u8) -> Function {
-        let mut function = Function { name, frame, blocks: Vec::new(), values: Vec::new() };
+        let mut function = Function { name, frame, blocks: Vec::new(), values: Vec::new(), unpacks_result: false };
         function.new_block(&vec![Repr::Term; arity.into()]);
         function
     }

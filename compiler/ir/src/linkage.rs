@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use beamc_abi::Release;
 use beamc_abi::natives::{self, NativeKind};
 use beamc_beam_file as beam;
 use rustc_hash::FxHashMap;
@@ -13,19 +14,30 @@ pub const LIBRARIES: &[&str] = &["lists", "maps", "Elixir.Enum", "Elixir.Map"];
 pub const ATOMS: &[&str] = &["true", "false", "all", "undefined", "ok", "error", "badarith"];
 
 pub trait Program: Sync {
+    /// It decides which functions are native.
+    fn release(&self) -> Release;
+
     /// Whether a sealed module without `on_load` exports this, so that a call can go straight there.
     fn binds_directly(&self, module: &str, function: &str, arity: u8) -> bool;
 
     /// One of [`LIBRARIES`], if it is linked and sealed.
     fn library(&self, module: &str) -> Option<&beam::Module>;
+
+    /// Whether to leave out the code of one of the module's own functions. Those that are left in
+    /// must include all that they call or make a fun of.
+    fn trims(&self, _function: beam::FunctionIndex) -> bool {
+        false
+    }
 }
 
-pub fn native_kind((module, function, arity): (&str, &str, u8)) -> Option<NativeKind> {
-    type Kinds = FxHashMap<(&'static str, &'static str, u8), NativeKind>;
+pub fn native_kind(program: &dyn Program, name: (&str, &str, u8)) -> Option<NativeKind> {
+    type Kinds<'a> = FxHashMap<(Release, (&'a str, &'a str, u8)), NativeKind>;
     static KINDS: LazyLock<Kinds> = LazyLock::new(|| {
-        let all = natives::all();
-        all.map(|native| ((native.module, native.function, native.arity), native.kind)).collect()
+        let all = Release::ALL.into_iter().flat_map(|release| {
+            natives::of(release).map(move |n| ((release, (n.module, n.function, n.arity)), n.kind))
+        });
+        all.collect()
     });
-    let kinds: &FxHashMap<(&str, &str, u8), NativeKind> = &KINDS;
-    kinds.get(&(module, function, arity)).copied()
+    let kinds: &Kinds<'_> = &KINDS;
+    kinds.get(&(program.release(), name)).copied()
 }

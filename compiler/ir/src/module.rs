@@ -33,7 +33,7 @@ indices! {
 pub struct Module {
     pub tables: Tables,
     pub functions: Vec<Function>,
-    /// Without BIFs. Each is implemented by the function of the same name.
+    /// Without BIFs. Each is implemented by the function of the same name, unless that is trimmed.
     pub exports: Vec<Mfa>,
     /// The module's own funs, in the order of its fun table, each with the function to enter.
     pub funs: Vec<(LambdaId, FunctionName)>,
@@ -83,7 +83,7 @@ pub struct Lambda {
     pub index: u32,
 }
 
-/// One line of a stack trace: see [`beamc_abi::image::Frame`].
+/// One line of a stack trace: see [`beamc_abi::frame_table::Frame`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Frame {
     pub mfa: Mfa,

@@ -59,9 +59,12 @@ pub fn compile(source: &beam::Module, program: &dyn Program) -> Result<Module, E
     let exported: Vec<Mfa> = source.exports.iter().map(|e| mfa_at(e.function.index())).collect();
     // Other modules may hold a library's code, and with it calls to its private functions.
     let private = if LIBRARIES.contains(&&*source.name) { source.functions.len() } else { 0 };
-    let private: Vec<Mfa> = (0..private).map(mfa_at).collect();
+    let private: Vec<Mfa> = (0..private).map(&mut mfa_at).collect();
+    let trimmed = (0..source.functions.len() as u32).map(beam::FunctionIndex);
+    let trimmed: FxHashSet<Mfa> =
+        trimmed.filter(|&index| program.trims(index)).map(|index| mfa_at(index.index())).collect();
     let is_bif = |mfa: &Mfa| {
-        native_kind(tables.spell(*mfa))
+        native_kind(program, tables.spell(*mfa))
             .is_some_and(|kind| kind != beamc_abi::natives::NativeKind::Nif)
     };
     let exports: Vec<Mfa> = exported.iter().copied().filter(|mfa| !is_bif(mfa)).collect();
@@ -75,7 +78,7 @@ pub fn compile(source: &beam::Module, program: &dyn Program) -> Result<Module, E
 
     let named = exports.iter().chain(&private).map(|mfa| mfa.original());
     let roots = named.chain(funs.iter().map(|fun| fun.1)).chain(on_load);
-    let functions = optimiser.finish(roots.collect())?;
+    let functions = optimiser.finish(roots.filter(|root| !trimmed.contains(&root.mfa)).collect())?;
     Ok(Module { tables: optimiser.tables, functions, exports, funs, on_load })
 }
 

@@ -1,6 +1,7 @@
 //! A terse layer over inkwell. Terms, addresses and counts are all 64-bit integers here.
 #![allow(unsafe_code)]
 
+use beamc_abi::Target;
 use inkwell::attributes::AttributeLoc;
 use inkwell::basic_block::BasicBlock;
 use inkwell::builder::BuilderError;
@@ -30,6 +31,7 @@ pub struct Builder<'c, 'm> {
     pub module: &'m Module<'c>,
     pub raw: inkwell::builder::Builder<'c>,
     pub word_type: IntType<'c>,
+    pub address_type: IntType<'c>,
     regions: [MetadataValue<'c>; 4],
     region_kind: u32,
     likely: MetadataValue<'c>,
@@ -75,7 +77,7 @@ macro_rules! comparisons {
 }
 
 impl<'c, 'm> Builder<'c, 'm> {
-    pub fn new(context: &'c Context, module: &'m Module<'c>) -> Self {
+    pub fn new(context: &'c Context, module: &'m Module<'c>, target: Target) -> Self {
         let root = context.metadata_node(&[context.metadata_string("erlang").into()]);
         let regions = ["heap", "roots", "process", "image"].map(|name| {
             let kind = context.metadata_node(&[context.metadata_string(name).into(), root.into()]);
@@ -91,6 +93,10 @@ impl<'c, 'm> Builder<'c, 'm> {
             module,
             raw: context.create_builder(),
             word_type: context.i64_type(),
+            address_type: match target.address_bytes() {
+                4 => context.i32_type(),
+                _ => context.i64_type(),
+            },
             regions,
             region_kind: context.get_kind_id("tbaa"),
             likely: context.metadata_node(&[
@@ -104,6 +110,20 @@ impl<'c, 'm> Builder<'c, 'm> {
 
     pub fn word(&self, value: impl Word<'c>) -> Int<'c> {
         value.of(self)
+    }
+
+    /// An address or a count, cut to the width that C and the pinned registers give it.
+    pub fn narrow(&self, word: Int<'c>) -> Int<'c> {
+        built(self.raw.build_int_truncate_or_bit_cast(word, self.address_type, ""))
+    }
+
+    pub fn widen(&self, narrow: Int<'c>) -> Int<'c> {
+        built(self.raw.build_int_z_extend_or_bit_cast(narrow, self.word_type, ""))
+    }
+
+    /// The same 64 bits as another type.
+    pub fn cast(&self, value: impl BasicValue<'c>, kind: impl BasicType<'c>) -> BasicValueEnum<'c> {
+        built(self.raw.build_bit_cast(value, kind, ""))
     }
 
     operations! {
@@ -157,8 +177,11 @@ impl<'c, 'm> Builder<'c, 'm> {
     }
 
     pub fn part(&self, structure: BasicValueEnum<'c>, index: u32) -> Int<'c> {
+        self.any_part(structure, index).into_int_value()
+    }
+
+    pub fn any_part(&self, structure: BasicValueEnum<'c>, index: u32) -> BasicValueEnum<'c> {
         built(self.raw.build_extract_value(structure.into_struct_value(), index, ""))
-            .into_int_value()
     }
 
     // Memory
@@ -251,21 +274,26 @@ impl<'c, 'm> Builder<'c, 'm> {
         global.as_pointer_value().const_to_int(self.word_type)
     }
 
-    /// Calls a C function of the runtime.
+    /// Calls a C function of the runtime. Pass its pointers and sizes through [`Self::narrow`].
     pub fn call_c(
         &self,
         name: &str,
         result: impl BasicType<'c>,
         args: &[Int<'c>],
     ) -> BasicValueEnum<'c> {
-        let function = self.module.get_function(name).unwrap_or_else(|| {
-            let signature = result.fn_type(&vec![self.word_type.into(); args.len()], false);
+        let function = self.declare_c(name, result, args);
+        self.call(function, &args.iter().map(|arg| (*arg).into()).collect::<Vec<_>>())
+    }
+
+    pub fn declare_c(&self, name: &str, result: impl BasicType<'c>, args: &[Int<'c>]) -> FunctionValue<'c> {
+        self.module.get_function(name).unwrap_or_else(|| {
+            let parameters: Vec<_> = args.iter().map(|arg| arg.get_type().into()).collect();
+            let signature = result.fn_type(&parameters, false);
             let function = self.module.add_function(name, signature, None);
             function.as_global_value().set_visibility(GlobalVisibility::Hidden);
             function.add_attribute(AttributeLoc::Function, flag(self.context, "nounwind"));
             function
-        });
-        self.call(function, &args.iter().map(|arg| (*arg).into()).collect::<Vec<_>>())
+        })
     }
 
     pub fn call_c_for_word(&self, name: &str, args: &[Int<'c>]) -> Int<'c> {

@@ -11,10 +11,14 @@ use beamc_ir::{FrameId, LiteralId, Module};
 use beamc_llvm_libs as _;
 use inkwell::context::Context;
 
+pub use machine::processors;
+
 /// Where the things that a module's code refers to will be.
 pub struct Placement<'a> {
     pub module: &'a str,
     pub target: Target,
+    /// One of [`processors`], or `None` for the target's baseline.
+    pub cpu: Option<&'a str>,
     pub atom_number: &'a dyn Fn(&str) -> u32,
     /// What to add to the module's literals symbol to get the term.
     pub literal_offset: &'a dyn Fn(LiteralId) -> u64,
@@ -41,7 +45,7 @@ pub struct FunctionCode {
     pub recursion_frame: Option<FrameId>,
 }
 
-/// See [`beamc_abi::image::CallSite`].
+/// See [`beamc_abi::frame_table::CallSite`].
 pub struct Site {
     pub frame: Option<FrameId>,
     pub roots: u16,
@@ -49,7 +53,7 @@ pub struct Site {
 }
 
 pub fn emit(module: &Module, placement: &Placement, output: Output) -> Result<Code, String> {
-    let machine = machine::Machine::new(placement.target)?;
+    let machine = machine::Machine::new(placement.target, placement.cpu)?;
     let context = Context::create();
     let llvm = machine.new_module(&context);
     let (functions, sites) = function::define_all(&context, &llvm, module, placement)?;

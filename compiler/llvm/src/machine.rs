@@ -20,20 +20,48 @@ const PASSES: &str = "function(mem2reg,early-cse<memssa>,adce)";
 
 pub struct Machine(TargetMachine);
 
+fn initialise() {
+    static INITIALISE: Once = Once::new();
+    INITIALISE.call_once(|| {
+        targets::Target::initialize_x86(&InitializationConfig::default());
+        targets::Target::initialize_aarch64(&InitializationConfig::default());
+        targets::Target::initialize_arm(&InitializationConfig::default());
+        beamc_llvm_libs::set_options(&[
+            // In percent. An entry takes 8 bytes, and LLVM would accept ten for each case.
+            c"-jump-table-density=40",
+            // Only the 32-bit ARM back end runs this pass. It would merge calls that differ in their site.
+            c"-disable-ifcvt-diamond",
+            c"-disable-ifcvt-forked-diamond",
+        ]);
+    });
+}
+
+/// LLVM's names for the CPUs that can run a target's executables.
+pub fn processors(target: Target) -> Vec<String> {
+    initialise();
+    let needed = match target {
+        Target::X86_64 => "+64bit",
+        Target::Aarch64 => "+fp-armv8",
+        Target::Armv7 => "+aclass",
+    };
+    beamc_llvm_libs::processors(target.triple(), needed)
+}
+
 impl Machine {
-    pub fn new(target: Target) -> Result<Machine, String> {
-        static INITIALISE: Once = Once::new();
-        INITIALISE.call_once(|| {
-            targets::Target::initialize_x86(&InitializationConfig::default());
-            targets::Target::initialize_aarch64(&InitializationConfig::default());
-        });
+    pub fn new(target: Target, cpu: Option<&str>) -> Result<Machine, String> {
+        initialise();
+        let features = match target {
+            Target::X86_64 | Target::Aarch64 => "",
+            // NEON and the upper 16 registers are optional parts of a CPU, and of no use to terms.
+            Target::Armv7 => "+vfp3d16,-neon,-d32",
+        };
         let triple = TargetTriple::create(target.triple());
         let backend = targets::Target::from_triple(&triple).map_err(|error| error.to_string())?;
         let (level, relocation) = (OptimizationLevel::Default, RelocMode::Static);
         let machine = backend.create_target_machine(
             &triple,
-            "generic",
-            "",
+            cpu.unwrap_or("generic"),
+            features,
             level,
             relocation,
             CodeModel::Small,

@@ -12,10 +12,9 @@ use std::ffi::CStr;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use arrayvec::ArrayVec;
-use beamc_abi::image::Frame;
+use beamc_abi::frame_table::Frame;
 use beamc_term::{Atom, Fun, Heap, Term, ToTerm, atom};
 
-use crate::code::image;
 use crate::exception::Class;
 use crate::machine::sites::{self, Chain};
 use crate::machine::walk::{Call, Walk};
@@ -49,6 +48,11 @@ pub struct Location {
 impl Location {
     pub fn of_function(module: Atom, function: Atom, arity: u8) -> Location {
         Location { module, function, arity, source: None }
+    }
+
+    /// `{Module, Function, Arity}`
+    pub fn function_term<'h>(&self, heap: &'h Heap) -> Term<'h> {
+        heap.make((self.module, self.function, self.arity))
     }
 
     /// `{Module, Function, Arity, Properties}`, with `arguments` for the arity if they are a list.
@@ -101,14 +105,13 @@ fn describe(tokens: &[Term<'_>], depth: usize) -> Vec<Location> {
 
 fn describe_frame(module: u32, frame: &Frame) -> Location {
     let file = || {
-        let module = image::compiled(&image::modules()[module as usize]);
-        let names = image::elements(&module.file_names).get(frame.file as usize..)?;
+        let names = sites::table(module as usize).file_names.get(frame.file as usize..)?;
         CStr::from_bytes_until_nul(names).ok()?.to_str().ok()
     };
     Location {
         module: Atom::from_number(frame.module),
         function: Atom::from_number(frame.function),
-        arity: frame.arity as u8,
+        arity: frame.arity,
         source: (frame.line != 0).then(file).flatten().map(|file| (file.into(), frame.line)),
     }
 }
@@ -286,4 +289,11 @@ pub unsafe fn locations(process: &Process, first: Option<Location>, depth: usize
         }
     }
     first.into_iter().chain(describe(&tokens, depth)).take(depth).collect()
+}
+
+/// The first `depth` frames that one call stands for.
+pub fn of_call(call: &Call<'_>, depth: usize) -> Vec<Location> {
+    let mut tokens = Vec::new();
+    Frames { wanted: depth, last_point: 0 }.add(call, &mut tokens);
+    describe(&tokens, depth)
 }

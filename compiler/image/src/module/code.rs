@@ -1,21 +1,20 @@
 //! Carries LLVM's machine code over into the module's object.
 //!
 //! The cache and the linker then handle one object for each module, and its tables can point at the
-//! start of the code. The line table comes along, for profilers and debuggers.
+//! start of the code. The line and unwind tables come along, for profilers and debuggers.
 
 use object::elf::SHF_ALLOC;
-use object::read::elf::{ElfFile64, ElfSection64, ElfSymbol64, SectionHeader};
 use object::write::{Symbol, SymbolSection};
 use object::{
-    LittleEndian, Object, ObjectSection, ObjectSymbol, RelocationTarget, SectionIndex, SectionKind,
-    SymbolFlags, SymbolKind, SymbolScope,
+    Architecture, Object, ObjectSection, ObjectSymbol, RelocationTarget, Section, SectionFlags,
+    SectionIndex, SectionKind, SymbolFlags, SymbolKind, SymbolScope,
 };
 use rustc_hash::FxHashMap;
 
 use crate::Error;
 use crate::writer::{Address, Place, Writer};
 
-pub type File<'a> = ElfFile64<'a, LittleEndian>;
+pub type File<'a> = object::File<'a>;
 
 /// Returns where the code starts, and its length.
 pub fn copy(file: &File<'_>, writer: &mut Writer<'_>) -> Result<(Place, usize), Error> {
@@ -47,20 +46,18 @@ pub fn copy(file: &File<'_>, writer: &mut Writer<'_>) -> Result<(Place, usize), 
     Ok((starts[&text.index()], text.size() as usize))
 }
 
-/// Symbols and relocations are written anew, and notes are of no use.
-fn is_kept(section: &ElfSection64<'_, '_, LittleEndian>) -> bool {
-    section.elf_section_header().sh_flags(LittleEndian) & u64::from(SHF_ALLOC) != 0
-        || is_debug(section)
+/// Symbols and relocations are written anew. Notes are of no use, nor are ARM's tables for C++
+/// exceptions, which never pass through this code.
+fn is_kept(section: &Section<'_, '_>) -> bool {
+    let is_loaded = matches!(section.flags(), SectionFlags::Elf { sh_flags } if sh_flags & u64::from(SHF_ALLOC) != 0);
+    (is_loaded && !section.name().is_ok_and(|name| name.starts_with(".ARM."))) || is_debug(section)
 }
 
-fn is_debug(section: &ElfSection64<'_, '_, LittleEndian>) -> bool {
+fn is_debug(section: &Section<'_, '_>) -> bool {
     section.name().is_ok_and(|name| name.starts_with(".debug_"))
 }
 
-fn copy_section(
-    section: &ElfSection64<'_, '_, LittleEndian>,
-    writer: &mut Writer<'_>,
-) -> Result<Place, Error> {
+fn copy_section(section: &Section<'_, '_>, writer: &mut Writer<'_>) -> Result<Place, Error> {
     let kind = match section.kind() {
         _ if is_debug(section) => SectionKind::Debug,
         kind @ (SectionKind::Text | SectionKind::Data | SectionKind::UninitializedData) => kind,
@@ -80,7 +77,7 @@ fn copy_section(
 
 /// What a relocation against the symbol now refers to, unless it belongs to a section left behind.
 fn copy_symbol(
-    symbol: &ElfSymbol64<'_, '_, LittleEndian>,
+    symbol: &object::Symbol<'_, '_>,
     starts: &FxHashMap<SectionIndex, Place>,
     writer: &mut Writer<'_>,
 ) -> Result<Option<Address>, Error> {
@@ -94,9 +91,12 @@ fn copy_symbol(
         return Ok(Some(Address { symbol: writer.symbol(name), addend: 0 }));
     }
     let Some(place) = place else { return Ok(None) };
+    // On 32-bit ARM an addend is part of the instruction, so a relocation must keep its symbol.
+    let is_needed =
+        writer.object.architecture() == Architecture::Arm && symbol.kind() != SymbolKind::Section;
     // On aarch64, `$x` tells the linker where there is code to scan for processor errata.
-    if symbol.kind() == SymbolKind::Text || name.starts_with(b"$x") {
-        writer.object.add_symbol(Symbol {
+    if is_needed || symbol.kind() == SymbolKind::Text || name.starts_with(b"$x") {
+        let symbol = writer.object.add_symbol(Symbol {
             name: name.to_owned(),
             value: place.offset,
             size: symbol.size(),
@@ -110,6 +110,9 @@ fn copy_symbol(
             section: SymbolSection::Section(place.section),
             flags: SymbolFlags::None,
         });
+        if is_needed {
+            return Ok(Some(Address { symbol, addend: 0 }));
+        }
     }
     Ok(Some(writer.address(place)))
 }

@@ -1,7 +1,8 @@
 //! The tables that let the runtime walk a module's stack frames and name them.
 
-use beamc_abi::image::{CallSite, CompiledModule, Frame, FunctionRecord, NO_FRAME};
-use beamc_ir::{self as ir, FrameId};
+use beamc_abi::frame_table::{CallSite, Frame, FrameTable, FunctionRecord, NO_FRAME};
+use beamc_abi::image::CompiledModule;
+use beamc_ir::{FrameId, Variant};
 use beamc_llvm::Code;
 use object::{Object, ObjectSymbol};
 use rustc_hash::FxHashMap;
@@ -11,6 +12,8 @@ use super::{Unit, unwind};
 use crate::Error;
 use crate::writer::{Place, Section, Writer, field, put_fields};
 
+const ZSTD_LEVEL: i32 = 15;
+
 pub fn write(
     unit: &Unit<'_>,
     code: &Code,
@@ -18,147 +21,107 @@ pub fn write(
     writer: &mut Writer<'_>,
     descriptor: Place,
 ) -> Result<(), Error> {
-    let mut frames = UsedFrames::default();
+    let encoded = table(unit, code, file)?.encode();
+    let mut compressed = Vec::with_capacity(zstd_safe::compress_bound(encoded.len()));
+    zstd_safe::compress(&mut compressed, &encoded, ZSTD_LEVEL)
+        .map_err(|code| Error::Compression(zstd_safe::get_error_name(code)))?;
+    writer.byte_array(field!(descriptor, CompiledModule.frame_table), Section::Frames, &compressed);
+    put_fields!(writer, descriptor, CompiledModule { frame_table_size: encoded.len() as u64 });
+    Ok(())
+}
+
+fn table(unit: &Unit<'_>, code: &Code, file: &File<'_>) -> Result<FrameTable, Error> {
     let defined = file.symbols().filter(|symbol| symbol.is_definition());
     let offsets: FxHashMap<&str, u32> =
         defined.filter_map(|symbol| Some((symbol.name().ok()?, symbol.address() as u32))).collect();
     let mut functions = Vec::with_capacity(code.functions.len());
-    for function in &code.functions {
+    for (function, ir) in code.functions.iter().zip(&unit.ir.functions) {
         let missing = || Error::UnexpectedCode(format!("no code for {}", function.symbol));
-        functions.push((*offsets.get(&*function.symbol).ok_or_else(missing)?, function));
+        functions.push((*offsets.get(&*function.symbol).ok_or_else(missing)?, function, ir));
     }
-    functions.sort_by_key(|&(offset, _)| offset);
+    functions.sort_by_key(|&(offset, ..)| offset);
 
-    let mut rows = unwind::site_rows(file)?;
+    let mut rows = unwind::site_rows(file, unit.target)?;
     // A return address belongs to the last row before it, so a site's further rows add nothing.
     rows.dedup_by_key(|&mut (_, site)| site);
-    let mut has_sites = vec![false; functions.len()];
-    writer.array::<CallSite, _>(
-        field!(descriptor, CompiledModule.sites),
-        Section::Frames,
-        rows,
-        |writer, place, (offset, site)| {
-            let site = code
-                .sites
-                .get(site)
-                .ok_or_else(|| Error::UnexpectedCode("an unknown call site".into()))?;
-            let function =
-                functions.partition_point(|&(start, _)| start <= offset).saturating_sub(1);
-            has_sites[function] = true;
-            put_fields!(
-                writer,
-                place,
-                CallSite {
-                    offset: offset,
-                    function: function as u32,
-                    frame: frames.index(site.frame),
-                    roots: site.roots,
-                    catches: u16::from(site.catches),
-                }
-            );
-            Ok(())
-        },
-    )?;
-
+    let mut rows = rows.into_iter().peekable();
     let native_frames = unwind::native_frames(file, unit.target)?;
-    let array = field!(descriptor, CompiledModule.functions);
-    let functions = functions.into_iter().zip(has_sites);
-    writer.array::<FunctionRecord, _>(
-        array,
-        Section::Frames,
-        functions,
-        |writer, place, ((offset, function), has_sites)| {
-            let (native_bytes, return_address_at) = match native_frames.get(&offset) {
-                Some(frame) => (frame.bytes, frame.return_address_at.unwrap_or(0)),
-                None if has_sites => {
-                    return Err(Error::UnexpectedCode(format!(
-                        "no unwind table for {}",
-                        function.symbol
-                    )));
-                }
-                None => (0, 0),
+
+    let mut tables = Tables::new(unit);
+    for (index, &(offset, function, ir)) in functions.iter().enumerate() {
+        let native_frame = native_frames.get(&offset);
+        let record = FunctionRecord {
+            offset,
+            frame: tables.frame(Some(function.frame))?,
+            native_bytes: native_frame.map_or(0, |frame| frame.bytes),
+            return_address_at: native_frame.and_then(|frame| frame.return_address_at).unwrap_or(0),
+            recursion_frame: tables.frame(function.recursion_frame)?,
+            plain: (ir.name.variant == Variant::Original && !ir.unpacks_result).into(),
+        };
+        tables.out.functions.push(record);
+        let end = functions.get(index + 1).map_or(u32::MAX, |&(offset, ..)| offset);
+        while let Some((offset, site)) = rows.next_if(|&(offset, _)| offset < end) {
+            if native_frame.is_none() {
+                let problem = format!("no unwind table for {}", function.symbol);
+                return Err(Error::UnexpectedCode(problem));
+            }
+            let site = (code.sites.get(site))
+                .ok_or_else(|| Error::UnexpectedCode("an unknown call site".into()))?;
+            let site = CallSite {
+                offset,
+                function: index as u32,
+                frame: tables.frame(site.frame)?,
+                roots: site.roots,
+                catches: site.catches.into(),
             };
-            put_fields!(
-                writer,
-                place,
-                FunctionRecord {
-                    offset: offset,
-                    frame: frames.index(Some(function.frame)),
-                    native_bytes: native_bytes,
-                    return_address_at: return_address_at,
-                    recursion_frame: frames.index(function.recursion_frame),
-                }
-            );
-            Ok(())
-        },
-    )?;
-    frames.write(unit, writer, descriptor)
+            tables.out.sites.push(site);
+        }
+    }
+    Ok(tables.out)
 }
 
-/// The frames that the finished code can show, numbered as they are met.
-#[derive(Default)]
-struct UsedFrames {
-    order: Vec<FrameId>,
-    indices: FxHashMap<FrameId, u32>,
+/// Numbers frames as they are met, which makes neighbours alike and the table compress well.
+struct Tables<'a> {
+    unit: &'a Unit<'a>,
+    out: FrameTable,
+    frames: FxHashMap<FrameId, u32>,
+    files: FxHashMap<&'a str, u32>,
 }
 
-impl UsedFrames {
-    fn index(&mut self, frame: Option<FrameId>) -> u32 {
-        let Some(frame) = frame else { return NO_FRAME };
-        *self.indices.entry(frame).or_insert_with(|| {
-            self.order.push(frame);
-            self.order.len() as u32 - 1
-        })
+impl<'a> Tables<'a> {
+    fn new(unit: &'a Unit<'a>) -> Self {
+        // A frame without a location has the empty name at the start.
+        let out = FrameTable { file_names: vec![0], ..FrameTable::default() };
+        Tables { unit, out, frames: FxHashMap::default(), files: FxHashMap::default() }
     }
 
-    fn write(
-        mut self,
-        unit: &Unit<'_>,
-        writer: &mut Writer<'_>,
-        descriptor: Place,
-    ) -> Result<(), Error> {
-        let tables = &unit.ir.tables;
-        // Numbering a frame's caller may add it to the end of the order.
-        let mut frames: Vec<(&ir::Frame, u32)> = Vec::new();
-        while let Some(id) = self.order.get(frames.len()) {
-            let frame = &tables.frames[id.index()];
-            frames.push((frame, self.index(frame.caller)));
+    fn frame(&mut self, id: Option<FrameId>) -> Result<u32, Error> {
+        let Some(id) = id else { return Ok(NO_FRAME) };
+        if let Some(&index) = self.frames.get(&id) {
+            return Ok(index);
         }
-        // A frame without a location has the empty name at the start.
-        let (mut file_names, mut file_offsets) = (vec![0], FxHashMap::default());
-        writer.array::<Frame, _>(
-            field!(descriptor, CompiledModule.frames),
-            Section::Frames,
-            frames,
-            |writer, place, (frame, caller)| {
-                let file = frame.location.map_or(0, |location| {
-                    *file_offsets.entry(location.file).or_insert_with(|| {
-                        let offset = file_names.len() as u32;
-                        file_names.extend(tables.text(location.file).bytes().chain([0]));
-                        offset
-                    })
-                });
-                put_fields!(
-                    writer,
-                    place,
-                    Frame {
-                        module: unit.atom(frame.mfa.module)?,
-                        function: unit.atom(frame.mfa.function)?,
-                        arity: u32::from(frame.mfa.arity),
-                        file: file,
-                        line: frame.location.map_or(0, |location| location.line),
-                        point: frame.point,
-                        caller: caller,
-                    }
-                );
-                Ok(())
-            },
-        )?;
-        writer.byte_array(
-            field!(descriptor, CompiledModule.file_names),
-            Section::Frames,
-            &file_names,
-        );
-        Ok(())
+        let tables = &self.unit.ir.tables;
+        let frame = tables.frames[id.index()];
+        let frame = Frame {
+            module: self.unit.atom(frame.mfa.module)?,
+            function: self.unit.atom(frame.mfa.function)?,
+            arity: frame.mfa.arity,
+            file: frame.location.map_or(0, |location| self.file(tables.text(location.file))),
+            line: frame.location.map_or(0, |location| location.line),
+            point: frame.point,
+            caller: self.frame(frame.caller)?,
+        };
+        let index = self.out.frames.len() as u32;
+        self.out.frames.push(frame);
+        self.frames.insert(id, index);
+        Ok(index)
+    }
+
+    fn file(&mut self, name: &'a str) -> u32 {
+        *self.files.entry(name).or_insert_with(|| {
+            let offset = self.out.file_names.len() as u32;
+            self.out.file_names.extend(name.bytes().chain([0]));
+            offset
+        })
     }
 }

@@ -13,6 +13,7 @@ use beamc_beam_file as beam;
 use beamc_ir::{self as ir, symbols};
 use beamc_llvm::{Code, Output, Placement};
 use object::SymbolKind;
+use rustc_hash::FxHashSet;
 
 use crate::writer::{Place, Section, Writer, field, put_fields};
 use crate::{Atoms, Error};
@@ -24,7 +25,11 @@ pub struct Unit<'a> {
     pub ir: &'a ir::Module,
     pub atoms: &'a Atoms,
     pub target: Target,
+    pub cpu: Option<&'a str>,
 }
+
+/// The functions that have machine code: all, unless the module is trimmed.
+type Compiled = FxHashSet<ir::FunctionName>;
 
 /// The symbol of a module's [`CompiledModule`].
 pub(crate) fn descriptor_symbol(module: &str) -> String {
@@ -50,8 +55,9 @@ impl Unit<'_> {
         let (text, text_len) = code::copy(&generated, &mut writer)?;
         writer.describe_array(field!(descriptor, CompiledModule.code), text, text_len);
         literals.write(&mut writer, name);
-        self.write_exports(&mut writer, descriptor)?;
-        self.write_funs(&mut writer, descriptor)?;
+        let compiled = self.ir.functions.iter().map(|function| function.name).collect();
+        self.write_exports(&compiled, &mut writer, descriptor)?;
+        self.write_funs(&compiled, &mut writer, descriptor)?;
         if let Some(function) = self.ir.on_load {
             writer.point_to_symbol(
                 field!(descriptor, CompiledModule.on_load),
@@ -78,6 +84,7 @@ impl Unit<'_> {
         let placement = Placement {
             module: &self.source.name,
             target: self.target,
+            cpu: self.cpu,
             atom_number: &atom_number,
             literal_offset: &|literal| literals.offset(literal),
         };
@@ -85,7 +92,12 @@ impl Unit<'_> {
         failure.into_inner().map_or(Ok(code), Err)
     }
 
-    fn write_exports(&self, writer: &mut Writer<'_>, descriptor: Place) -> Result<(), Error> {
+    fn write_exports(
+        &self,
+        compiled: &Compiled,
+        writer: &mut Writer<'_>,
+        descriptor: Place,
+    ) -> Result<(), Error> {
         let array = field!(descriptor, CompiledModule.exports);
         writer.array::<Binding, _>(
             array,
@@ -97,14 +109,24 @@ impl Unit<'_> {
                     field!(binding, Binding.entry),
                     &symbols::export(module, function, arity),
                 );
-                writer.point_to_symbol(field!(binding, Binding.code), &self.symbol(mfa.original()));
+                if compiled.contains(&mfa.original()) {
+                    writer.point_to_symbol(
+                        field!(binding, Binding.code),
+                        &self.symbol(mfa.original()),
+                    );
+                }
                 Ok(())
             },
         )?;
         Ok(())
     }
 
-    fn write_funs(&self, writer: &mut Writer<'_>, descriptor: Place) -> Result<(), Error> {
+    fn write_funs(
+        &self,
+        compiled: &Compiled,
+        writer: &mut Writer<'_>,
+        descriptor: Place,
+    ) -> Result<(), Error> {
         let count = self.ir.funs.len();
         let entries = writer.reserve::<Entry>(Section::Entries, count);
         writer.define(
@@ -123,9 +145,14 @@ impl Unit<'_> {
                 let (entry, code) =
                     (entries.plus(position * size_of::<Entry>()), self.symbol(function));
                 writer.point(field!(binding, Binding.entry), entry);
-                writer.point_to_symbol(field!(binding, Binding.code), &code);
-                writer.point_to_symbol(field!(entry, Entry.code), &code);
-                writer.point_to_symbol(field!(entry, Entry.native), symbol::UNDEFINED);
+                let (code, native) = if compiled.contains(&function) {
+                    writer.point_to_symbol(field!(binding, Binding.code), &code);
+                    (&*code, symbol::UNDEFINED)
+                } else {
+                    (symbol::CALL_NATIVE, symbol::TRIMMED)
+                };
+                writer.point_to_symbol(field!(entry, Entry.code), code);
+                writer.point_to_symbol(field!(entry, Entry.native), native);
                 writer.point(field!(entry, Entry.checksum), field!(descriptor, CompiledModule.md5));
                 writer.put_entry_fun(entry, lambda.arity.into());
                 put_fields!(

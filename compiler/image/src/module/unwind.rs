@@ -2,7 +2,7 @@
 
 use beamc_abi::Target;
 use gimli::{
-    BaseAddresses, CfaRule, CieOrFde, DebugLine, DebugLineOffset, EhFrame, LittleEndian,
+    BaseAddresses, CfaRule, CieOrFde, DebugFrame, DebugLine, DebugLineOffset, LittleEndian,
     RegisterRule, UnwindContext, UnwindSection,
 };
 use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget};
@@ -20,14 +20,15 @@ pub struct NativeFrame {
 }
 
 /// The offset of each row of the line table that belongs to a call site, with the index of the site.
-pub fn site_rows(file: &File<'_>) -> Result<Vec<(u32, usize)>, Error> {
-    let section = relocated(file, ".debug_line", |_, target| target)?;
+pub fn site_rows(file: &File<'_>, target: Target) -> Result<Vec<(u32, usize)>, Error> {
+    let section = relocated(file, ".debug_line")?;
     let mut sites = Vec::new();
     if section.is_empty() {
         return Ok(sites);
     }
-    let mut rows =
-        DebugLine::new(&section, LittleEndian).program(DebugLineOffset(0), 8, None, None)?.rows();
+    let mut rows = DebugLine::new(&section, LittleEndian)
+        .program(DebugLineOffset(0), target.address_bytes(), None, None)?
+        .rows();
     while let Some((_, row)) = rows.next_row()? {
         if let (Some(site), false) = (row.discriminator().checked_sub(1), row.end_sequence()) {
             sites.push((row.address() as u32, site as usize));
@@ -42,20 +43,20 @@ pub fn native_frames(
     file: &File<'_>,
     target: Target,
 ) -> Result<FxHashMap<u32, NativeFrame>, Error> {
-    // Addresses here are relative to their own place, so both sections are taken to start at 0.
-    let section = relocated(file, ".eh_frame", |place, target| target.wrapping_sub(place))?;
-    let mut section = EhFrame::new(&section, LittleEndian);
-    section.set_address_size(8);
     let stack_pointer = match target {
         Target::X86_64 => gimli::X86_64::RSP,
         Target::Aarch64 => gimli::AArch64::SP,
+        Target::Armv7 => gimli::Arm::SP,
     };
-    let bases = BaseAddresses::default().set_eh_frame(0);
+    let section = relocated(file, ".debug_frame")?;
+    let mut section = DebugFrame::new(&section, LittleEndian);
+    section.set_address_size(target.address_bytes());
+    let bases = BaseAddresses::default();
     let (mut frames, mut context) = (FxHashMap::default(), UnwindContext::new());
     let mut entries = section.entries(&bases);
     while let Some(entry) = entries.next()? {
         let CieOrFde::Fde(function) = entry else { continue };
-        let function = function.parse(EhFrame::cie_from_offset)?;
+        let function = function.parse(DebugFrame::cie_from_offset)?;
         let (mut bytes, mut return_address) = (0, None);
         let mut rows = function.rows(&section, &bases, &mut context)?;
         while let Some(row) = rows.next_row()? {
@@ -84,13 +85,9 @@ pub fn native_frames(
     Ok(frames)
 }
 
-/// A copy of a section, empty if there is none, with each relocation filled in by
-/// `value(place, target)`. Both count from the start of their own sections.
-fn relocated(
-    file: &File<'_>,
-    name: &str,
-    value: impl Fn(u64, u64) -> u64,
-) -> Result<Vec<u8>, Error> {
+/// A copy of a section, empty if there is none, with each relocation filled in by the offset of its
+/// target in its own section.
+fn relocated(file: &File<'_>, name: &str) -> Result<Vec<u8>, Error> {
     let Some(section) = file.section_by_name(name) else { return Ok(Vec::new()) };
     let mut bytes = section.data()?.to_vec();
     for (place, relocation) in section.relocations() {
@@ -99,11 +96,13 @@ fn relocated(
         else {
             return Err(Error::UnexpectedCode(format!("an unknown relocation in {name}")));
         };
-        let target =
-            file.symbol_by_index(symbol)?.address().wrapping_add_signed(relocation.addend());
-        let size = usize::from(size / 8);
-        bytes[place as usize..][..size]
-            .copy_from_slice(&value(place, target).to_le_bytes()[..size]);
+        let field = &mut bytes[place as usize..][..usize::from(size / 8)];
+        let addend = match relocation.has_implicit_addend() {
+            true => field.iter().rfold(0, |addend, &byte| addend << 8 | i64::from(byte)),
+            false => relocation.addend(),
+        };
+        let target = file.symbol_by_index(symbol)?.address().wrapping_add_signed(addend);
+        field.copy_from_slice(&target.to_le_bytes()[..field.len()]);
     }
     Ok(bytes)
 }

@@ -19,6 +19,7 @@ type Name<'a> = (&'a str, &'a str, u8);
 struct Export {
     /// A module that starts loaded exports it.
     is_defined: bool,
+    is_trimmed: bool,
     native: Option<NativeKind>,
 }
 
@@ -65,7 +66,7 @@ pub fn write(program: &Program<'_>, writer: &mut Writer<'_>, image: Place) -> Re
                 Some(NativeKind::Nif) => ENTRY_NIF,
                 Some(_) => ENTRY_BIF,
             };
-            if export.is_defined && flags != ENTRY_BIF {
+            if export.is_defined && !export.is_trimmed && flags != ENTRY_BIF {
                 writer.point_to_symbol(
                     field!(entry, Entry.code),
                     &symbols::function(module, function, arity),
@@ -75,6 +76,7 @@ pub fn write(program: &Program<'_>, writer: &mut Writer<'_>, image: Place) -> Re
             }
             let native = match export.native {
                 Some(kind) => native_symbol(program, writer, name, kind),
+                None if export.is_defined && export.is_trimmed => symbol::TRIMMED.to_owned(),
                 None => symbol::UNDEFINED.to_owned(),
             };
             writer.point_to_symbol(field!(entry, Entry.native), &native);
@@ -101,11 +103,14 @@ fn gather<'a>(program: &Program<'a>) -> FxHashMap<Name<'a>, Export> {
             exports.entry((&summary.name, summary.atom(function), arity)).or_default().is_defined =
                 module.starts_loaded();
         }
+        for (function, arity) in module.trimmed_exports.into_iter().flatten() {
+            exports.entry((&summary.name, function, *arity)).or_default().is_trimmed = true;
+        }
     }
     // The linker drops the NIFs of modules that the program lacks, and the libraries behind them.
     let linked: FxHashSet<&str> =
         program.modules.iter().map(|module| &*module.summary.name).collect();
-    for native in natives::all()
+    for native in natives::of(program.release)
         .filter(|native| native.kind != NativeKind::Nif || linked.contains(native.module))
     {
         exports.entry((native.module, native.function, native.arity)).or_default().native =

@@ -20,6 +20,7 @@ pub struct Program<'a> {
     pub modules: Vec<Module<'a>>,
     pub files: Vec<File<'a>>,
     pub launch: &'a [u8],
+    pub release: beamc_abi::Release,
     pub atoms: &'a Atoms,
     /// The symbols of the native functions that the runtime defines.
     pub defined_natives: &'a BTreeSet<String>,
@@ -32,11 +33,23 @@ pub struct Module<'a> {
     pub path: &'a [u8],
     pub preloaded: bool,
     pub sealed: bool,
+    /// The name and arity of each export that has no machine code.
+    pub trimmed_exports: Option<&'a BTreeSet<(String, u8)>>,
 }
 
 impl Module<'_> {
     fn starts_loaded(&self) -> bool {
         !self.summary.has_on_load
+    }
+
+    fn write_nif_slots(&self, writer: &mut Writer<'_>, array: Place) {
+        let count = self.summary.nif_slots as usize;
+        if count > 0 {
+            let slots = writer.reserve::<u64>(Section::Entries, count);
+            let name = beamc_ir::symbols::nif_slots(&self.summary.name);
+            writer.define(name.as_bytes(), slots, count * size_of::<u64>(), SymbolKind::Data);
+            writer.describe_array(array, slots, count);
+        }
     }
 
     fn flags(&self) -> u64 {
@@ -64,6 +77,7 @@ impl Program<'_> {
                     field!(place, LinkedModule.compiled),
                     &descriptor_symbol(name),
                 );
+                module.write_nif_slots(writer, field!(place, LinkedModule.nif_slots));
                 put_fields!(
                     writer,
                     place,

@@ -92,6 +92,7 @@ fn result_sizes(
 
 fn rewrite(function: &mut Function, sizes: &FxHashMap<FunctionName, usize>) -> bool {
     let own_size = sizes.get(&function.name).copied();
+    function.unpacks_result = own_size.is_some();
     let mut changed = own_size.is_some();
     for id in function.block_ids() {
         let exit = function[id].exit.clone();

@@ -11,10 +11,11 @@ use inkwell::attributes::AttributeLoc;
 use inkwell::llvm_sys::LLVMTailCallKind;
 use inkwell::values::{AggregateValueEnum, BasicMetadataValueEnum, CallSiteValue, PointerValue};
 
-use super::{Emitter, Pinned};
+use super::requests::Shared;
+use super::{Emitter, Pinned, Unit};
 use crate::Site;
 use crate::builder::{Int, Region, built};
-use crate::convention::flag;
+use crate::convention::{CatchingCall, flag};
 
 /// A call that is ready to be made.
 pub struct Prepared<'c> {
@@ -58,7 +59,12 @@ impl<'c> Emitter<'c, '_, '_> {
 
     pub(super) fn call_exit(&mut self, id: BlockId, callee: Callee, frame: Option<FrameId>) {
         let (b, Exit { args, targets, .. }) = (self.b, &self.function[id].exit);
-        let call = self.prepare(callee, args);
+        let call = match callee {
+            Callee::Native(mfa) if self.function.raises(&self.function[id]) => {
+                self.prepare_shared(Shared { callee: Some(mfa), request: None }, self.ints(args))
+            }
+            _ => self.prepare(callee, args),
+        };
         let live = self.liveness.after(self.function, id);
         let (results, frame_size) = self.call(call, &live, frame, targets.len() > 1);
         if let Some(&landing) = targets.get(1) {
@@ -92,11 +98,12 @@ impl<'c> Emitter<'c, '_, '_> {
             self.unwind_if_deep(recursion, results);
         }
         let convention = &self.unit.convention;
-        let pinned = self.pinned.map(|variable| self.b.get(variable).into_int_value());
-        let pinned = (convention.first_returned_pinned..).zip(&pinned);
+        let pinned = self.pinned.map(|variable| self.b.get(variable));
+        let pinned = (convention.first_returned_pinned..).zip(pinned);
+        let results = results.iter().map(|result| self.b.cast(*result, convention.term_type));
         let mut returned = AggregateValueEnum::from(convention.returned.get_poison());
         for (position, value) in convention.results.into_iter().zip(results).chain(pinned) {
-            returned = built(self.b.raw.build_insert_value(returned, *value, position, ""));
+            returned = built(self.b.raw.build_insert_value(returned, value, position, ""));
         }
         built(self.b.raw.build_return(Some(&returned)));
     }
@@ -114,10 +121,6 @@ impl<'c> Emitter<'c, '_, '_> {
             set_callee(self.fun_in(entry));
             entry
         };
-        let request = |request: Request, count: usize| {
-            self.store_context(offset_of!(Context, request), b.word(request.pack(count)));
-            named(symbol::SUSPEND)
-        };
         let code = match callee {
             Callee::Direct(name) => {
                 named(&symbols::variant(self.tables, self.unit.placement.module, name))
@@ -133,18 +136,23 @@ impl<'c> Emitter<'c, '_, '_> {
                 code_of(self.field(fun, 1))
             }
             Callee::Failed(mfa) => {
-                export(mfa);
-                request(Request::NativeFailed, args.len())
+                let request = Some((Request::NativeFailed, args.len()));
+                return self.prepare_shared(Shared { callee: Some(mfa), request }, args);
             }
             Callee::Suspend(why) => {
                 if why == Request::BadCall {
                     set_callee(args.pop().expect("what was called is the last operand"));
                 }
-                request(why, args.len())
+                let request = Some((why, args.len()));
+                return self.prepare_shared(Shared { callee: None, request }, args);
             }
             Callee::Recurse => unreachable!("recursion in a loop calls nothing"),
         };
         Prepared { code, args }
+    }
+
+    fn prepare_shared(&mut self, shared: Shared, args: Vec<Int<'c>>) -> Prepared<'c> {
+        Prepared { code: self.unit.shared(shared).as_global_value().as_pointer_value(), args }
     }
 
     /// Gives the result registers, and how many roots the function had during the call.
@@ -169,7 +177,13 @@ impl<'c> Emitter<'c, '_, '_> {
         self.unit.sites.push(Site { frame, roots: size as u16, catches });
         let args = self.pass(&call.args);
         self.locate(frame, self.unit.sites.len() as u32);
-        let instruction = self.invoke(call.code, &args);
+        let instruction = match self.unit.convention.catching_call {
+            Some(CatchingCall { signature, assembly }) if catches => {
+                let operands = [args, vec![call.code.into()]].concat();
+                built(b.raw.build_indirect_call(signature, assembly, &operands, ""))
+            }
+            _ => self.unit.invoke(call.code, &args),
+        };
         // Two calls that differ only in their site must stay two.
         instruction.add_attribute(AttributeLoc::Function, flag(b.context, "nomerge"));
         self.locate(frame, 0);
@@ -185,37 +199,46 @@ impl<'c> Emitter<'c, '_, '_> {
             b.set(recursion.depth, self.load_root(saved));
         }
         self.restore();
-        (self.unit.convention.results.map(|position| b.part(returned, position)), size)
+        let result = |position| b.cast(b.any_part(returned, position), b.word_type);
+        (self.unit.convention.results.map(|position| result(position).into_int_value()), size)
     }
 
     /// Makes the call in place of returning.
     pub(super) fn leave_by(&self, call: &Prepared<'c>) {
-        let instruction = self.invoke(call.code, &self.pass(&call.args));
-        instruction.set_tail_call_kind(LLVMTailCallKind::LLVMTailCallKindMustTail);
-        built(self.b.raw.build_return(Some(&instruction.try_as_basic_value().unwrap_basic())));
+        self.unit.leave_by(call.code, &self.pass(&call.args));
     }
 
     fn pass(&self, args: &[Int<'c>]) -> Vec<BasicMetadataValueEnum<'c>> {
         let convention = &self.unit.convention;
-        let unused = self.b.word_type.get_poison();
+        let unused = self.b.cast(self.b.word_type.get_poison(), convention.term_type);
         let mut passed = vec![unused.into(); convention.first_pinned as usize];
         passed
             .extend(self.pinned.map(|variable| BasicMetadataValueEnum::from(self.b.get(variable))));
         for (index, &arg) in args.iter().enumerate() {
             match index {
-                ..ARGUMENT_REGISTERS => passed[convention.arguments[index] as usize] = arg.into(),
+                ..ARGUMENT_REGISTERS => {
+                    let term = self.b.cast(arg, convention.term_type);
+                    passed[convention.arguments[index] as usize] = term.into();
+                }
                 _ => self.store_root(index, arg),
             }
         }
         passed
     }
 
+    fn locate(&mut self, frame: Option<FrameId>, discriminator: u32) {
+        let line = self.unit.source_line(frame.unwrap_or(self.function.frame));
+        self.unit.lines.locate(&self.b.raw, self.scope, line, discriminator);
+    }
+}
+
+impl<'c> Unit<'c, '_> {
     fn invoke(
         &self,
         code: PointerValue<'c>,
         args: &[BasicMetadataValueEnum<'c>],
     ) -> CallSiteValue<'c> {
-        let convention = &self.unit.convention;
+        let convention = &self.convention;
         let call = built(self.b.raw.build_indirect_call(convention.signature, code, args, ""));
         call.set_call_convention(convention.id);
         for attribute in &convention.attributes {
@@ -224,8 +247,9 @@ impl<'c> Emitter<'c, '_, '_> {
         call
     }
 
-    fn locate(&mut self, frame: Option<FrameId>, discriminator: u32) {
-        let line = self.unit.source_line(frame.unwrap_or(self.function.frame));
-        self.unit.lines.locate(&self.b.raw, self.scope, line, discriminator);
+    pub(super) fn leave_by(&self, code: PointerValue<'c>, args: &[BasicMetadataValueEnum<'c>]) {
+        let instruction = self.invoke(code, args);
+        instruction.set_tail_call_kind(LLVMTailCallKind::LLVMTailCallKindMustTail);
+        built(self.b.raw.build_return(Some(&instruction.try_as_basic_value().unwrap_basic())));
     }
 }

@@ -48,8 +48,8 @@ impl<'c> Emitter<'c, '_, '_> {
                 // a pointer and a small integer.
                 b.require(b.has_bits(b.add(b.or(values[0], values[1]), 1), 2, 2), no);
                 match test {
-                    Test::Exact => b.ne(b.call_c_for_word(symbol::EXACTLY_EQUAL, &values), 0),
-                    _ => b.eq(b.call_c_for_word(symbol::COMPARE, &values), 0),
+                    Test::Exact => b.ne(self.call_aside(symbol::EXACTLY_EQUAL, &values), 0),
+                    _ => b.eq(self.call_aside(symbol::COMPARE, &values), 0),
                 }
             }
             Test::WordLess => b.below(values[0], values[1]),
@@ -107,6 +107,7 @@ impl<'c> Emitter<'c, '_, '_> {
             Kinds::FUN => (None, Family::only(kind::FUN)),
             Kinds::MAP => (None, Family::MAPS),
             Kinds::REFERENCE => (None, Family::REFERENCES),
+            Kinds::RECORD => (None, Family::only(kind::RECORD)),
             Kinds::TUPLE => (None, Family::only(kind::TUPLE)),
             _ => unreachable!("no instruction tests for {kinds:?}"),
         };
@@ -134,6 +135,6 @@ impl<'c> Emitter<'c, '_, '_> {
             b.branch(b.less(values[0], values[1]), yes, no);
             b.enter(general);
         }
-        b.less(b.call_c_for_word(symbol::COMPARE, &values), 0)
+        b.less(self.call_aside(symbol::COMPARE, &values), 0)
     }
 }

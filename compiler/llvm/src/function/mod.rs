@@ -5,9 +5,11 @@ mod bits_build;
 mod bits_match;
 mod calls;
 mod conditions;
+mod keeping;
 mod maps;
 mod natives;
 mod recursion;
+mod requests;
 mod roots;
 mod terms;
 
@@ -24,17 +26,20 @@ use beamc_ir::liveness::Liveness;
 use beamc_ir::types::Type;
 use beamc_ir::{FrameId, LambdaId, Name, Tables, symbols};
 use inkwell::GlobalVisibility;
-use inkwell::attributes::{Attribute, AttributeLoc};
+use inkwell::attributes::AttributeLoc;
 use inkwell::context::Context;
 use inkwell::debug_info::{DIFile, DISubprogram};
 use inkwell::values::{BasicValueEnum, FloatValue, FunctionValue};
 
 use crate::builder::{Block, Builder, Int, Region, Variable};
-use crate::convention::{Convention, PINNED};
+use crate::convention::{Convention, PINNED, flag};
 use crate::lines::Lines;
 use crate::{FunctionCode, Placement, Site};
 use recursion::Recursion;
 use roots::Flow;
+
+/// LLVM makes no jump table for fewer cases.
+const FEWEST_IN_TABLE: usize = 4;
 
 pub fn define_all<'c>(
     context: &'c Context,
@@ -42,15 +47,16 @@ pub fn define_all<'c>(
     module: &beamc_ir::Module,
     placement: &Placement,
 ) -> Result<(Vec<FunctionCode>, Vec<Site>), String> {
-    let builder = Builder::new(context, llvm);
+    let builder = Builder::new(context, llvm, placement.target);
     let mut unit = Unit {
         b: &builder,
         tables: &module.tables,
         placement,
-        convention: Convention::new(context, placement.target),
+        convention: Convention::new(&builder, placement.target),
         lines: Lines::new(context, llvm, &symbols::escape(placement.module)),
         files: HashMap::new(),
         sites: Vec::new(),
+        shared: Vec::new(),
         too_many_roots: false,
     };
     let describe = |function: &Function| FunctionCode {
@@ -67,6 +73,7 @@ pub fn define_all<'c>(
             return Err(format!("{} has over 65,535 values live at once", code.symbol));
         }
     }
+    unit.define_shared();
     unit.lines.finish();
     Ok((functions, unit.sites))
 }
@@ -80,6 +87,8 @@ struct Unit<'c, 'm> {
     lines: Lines<'c>,
     files: HashMap<Option<Name>, DIFile<'c>>,
     sites: Vec<Site>,
+    /// Declared, and to be defined last.
+    shared: Vec<(FunctionValue<'c>, requests::Shared)>,
     too_many_roots: bool,
 }
 
@@ -90,11 +99,9 @@ impl<'c> Unit<'c, '_> {
             let function = self.b.module.add_function(symbol, self.convention.signature, None);
             function.set_call_conventions(self.convention.id);
             function.as_global_value().set_visibility(GlobalVisibility::Hidden);
-            // The unwind table gives the build each frame's size.
-            const SYNCHRONOUS: u64 = 1;
-            let table = Attribute::get_named_enum_kind_id("uwtable");
-            let table = self.b.context.create_enum_attribute(table, SYNCHRONOUS);
-            for attribute in self.convention.attributes.iter().chain([&table]) {
+            // Without `uwtable`, the unwind table that gives the build each frame's size is written
+            // as debug information, which `strip` removes.
+            for attribute in &self.convention.attributes {
                 function.add_attribute(AttributeLoc::Function, *attribute);
             }
             function
@@ -145,6 +152,10 @@ struct Emitter<'c, 'm, 'f> {
     flow: Flow,
     flows: Vec<Option<Flow>>,
     recursion: Option<Recursion<'c>>,
+    /// The one that is being translated.
+    block: BlockId,
+    /// See [`keeping`].
+    keeps_registers: bool,
 }
 
 impl<'c, 'm, 'f> Emitter<'c, 'm, 'f> {
@@ -154,6 +165,14 @@ impl<'c, 'm, 'f> Emitter<'c, 'm, 'f> {
         let scope = unit.lines.describe(llvm, file, line);
         b.enter(b.context.append_basic_block(llvm, ""));
         unit.lines.locate(&b.raw, scope, (file, line), 0);
+        let keeps_registers = keeping::suits(unit.placement.target, function);
+        if keeps_registers {
+            // LLVM cannot see that the assembly calls, and so writes below the stack pointer and
+            // loses vector registers.
+            for name in ["noredzone", "noimplicitfloat"] {
+                llvm.add_attribute(AttributeLoc::Function, flag(b.context, name));
+            }
+        }
         let cfg = Cfg::new(function);
         Emitter {
             b,
@@ -165,12 +184,14 @@ impl<'c, 'm, 'f> Emitter<'c, 'm, 'f> {
             liveness: Liveness::new(function, &cfg),
             cfg,
             facts: Facts::new(function),
-            pinned: std::array::from_fn(|_| b.variable(b.word_type)),
+            pinned: std::array::from_fn(|_| b.variable(b.address_type)),
             homes: vec![Home::NotYetDefined; function.values.len()],
             blocks: function.block_ids().map(|_| b.context.append_basic_block(llvm, "")).collect(),
             flow: Flow::default(),
             flows: vec![None; function.blocks.len()],
             recursion: None,
+            block: BlockId::ENTRY,
+            keeps_registers,
         }
     }
 
@@ -180,6 +201,7 @@ impl<'c, 'm, 'f> Emitter<'c, 'm, 'f> {
         self.take_parameters();
         self.b.jump(self.blocks[0]);
         for id in self.cfg.order.clone() {
+            self.block = id;
             self.b.enter(self.blocks[id.index()]);
             self.facts.enter(self.function, &self.cfg, self.tables, id);
             let arriving = self.flows[id.index()].take().filter(|_| !self.cfg.is_loop_header(id));
@@ -227,7 +249,9 @@ impl<'c, 'm, 'f> Emitter<'c, 'm, 'f> {
         }
         for (index, &argument) in self.function.arguments().iter().enumerate() {
             let value = match index {
-                ..ARGUMENT_REGISTERS => parameter(self.unit.convention.arguments[index]),
+                ..ARGUMENT_REGISTERS => {
+                    self.b.cast(parameter(self.unit.convention.arguments[index]), self.b.word_type)
+                }
                 _ => self.load_root(index).into(),
             };
             self.define(argument, value);
@@ -241,6 +265,17 @@ impl<'c, 'm, 'f> Emitter<'c, 'm, 'f> {
             ExitKind::Branch(test) => {
                 let (yes, no) = (self.edge(targets[0]), self.edge(targets[1]));
                 self.branch_on(*test, args, yes, no);
+            }
+            ExitKind::Switch(cases)
+                if cases.len() >= FEWEST_IN_TABLE
+                    && cases.iter().all(|case| matches!(case, Operand::Int(_))) =>
+            {
+                // Tagged integers would use a quarter of a jump table. Rotating keeps other terms apart.
+                let shift = u64::from(term::SMALL_SHIFT);
+                let cases = cases.iter().map(|case| b.unsigned_shift_right(self.int(*case), shift));
+                let (cases, value) = (cases.collect(), self.int(args[0]).into());
+                let rotated = b.intrinsic("llvm.fshr", &[value, value, b.word(shift).into()]);
+                self.switch(rotated.into_int_value(), cases, targets);
             }
             ExitKind::Switch(cases) => {
                 let cases = cases.iter().map(|case| self.int(*case)).collect();
@@ -360,11 +395,11 @@ impl<'c, 'm, 'f> Emitter<'c, 'm, 'f> {
     // The process
 
     fn pinned(&self, which: Pinned) -> Int<'c> {
-        self.b.get(self.pinned[which as usize]).into_int_value()
+        self.b.widen(self.b.get(self.pinned[which as usize]).into_int_value())
     }
 
     fn set_pinned(&self, which: Pinned, value: Int<'c>) {
-        self.b.set(self.pinned[which as usize], value);
+        self.b.set(self.pinned[which as usize], self.b.narrow(value));
     }
 
     fn load_context(&self, offset: usize) -> Int<'c> {

@@ -1,5 +1,8 @@
 //! Operations that may fail, and the plain C calls behind them.
 
+use std::mem::offset_of;
+
+use beamc_abi::context::HeapCursor;
 use beamc_abi::instruction::{self, InstructionNative};
 use beamc_abi::term;
 use beamc_ir::function::*;
@@ -7,7 +10,7 @@ use beamc_ir::symbols;
 use inkwell::values::BasicValueEnum;
 
 use super::{Emitter, Pinned};
-use crate::builder::{Block, Int};
+use crate::builder::{Block, Int, Region};
 
 /// Where a failure goes. `None` if there can be none.
 pub type Failure<'c> = Option<Block<'c>>;
@@ -33,6 +36,15 @@ impl<'c> Emitter<'c, '_, '_> {
                     self.native(&symbols::native(module, function, arity), &self.ints(args));
                 self.expect_value(result, failure).into()
             }
+            Checked::Nif { module, slot } => {
+                let slots = self.b.symbol(&symbols::nif_slots(self.tables.text(module)));
+                let fun = self.b.load(Region::Image, slots, i64::from(slot) * 8);
+                // Another thread may load the library while this function loops.
+                fun.as_instruction().expect("a load").set_volatile(true).expect("a load");
+                let body = failure.expect("a slot may be empty");
+                self.b.expect(self.b.ne(fun, 0u64), body);
+                fun.into()
+            }
             Checked::Runtime(native @ InstructionNative::MapUpdate) => {
                 self.map_put(native, args, failure)
             }
@@ -55,9 +67,19 @@ impl<'c> Emitter<'c, '_, '_> {
         let (b, scratch) = (self.b, self.flow.frame_size());
         args.iter().enumerate().for_each(|(index, arg)| self.store_root(scratch + index, *arg));
         let arguments = b.add(self.pinned(Pinned::Roots), scratch as u64 * 8);
+        let process = b.narrow(self.pinned(Pinned::Process));
+        let pinned = [process, self.pinned(Pinned::HeapTop), b.narrow(arguments)];
+        // See `NativeResult`.
+        if b.address_type != b.word_type {
+            let value = b.call_c_for_word(symbol, &pinned);
+            self.set_pinned(Pinned::HeapTop, self.load_heap_cursor(offset_of!(HeapCursor, top)));
+            return value;
+        }
         let pair = b.context.struct_type(&[b.word_type.into(); 2], false);
-        let pinned = [self.pinned(Pinned::Process), self.pinned(Pinned::HeapTop), arguments];
-        let returned = b.call_c(symbol, pair, &pinned);
+        let returned = match self.keeps_registers && self.is_crowded() {
+            true => self.call_native_keeping(symbol, arguments),
+            false => b.call_c(symbol, pair, &pinned),
+        };
         self.set_pinned(Pinned::HeapTop, b.part(returned, 1));
         b.part(returned, 0)
     }

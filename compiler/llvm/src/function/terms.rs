@@ -2,10 +2,10 @@
 
 use std::mem::offset_of;
 
+use beamc_abi::bits;
 use beamc_abi::context::{Context, HEAP_SLACK_WORDS, HeapCursor};
 use beamc_abi::instruction::InstructionNative;
 use beamc_abi::term::{self, header, kind};
-use beamc_abi::{bits, symbol};
 use beamc_ir::function::*;
 use inkwell::values::BasicValueEnum;
 
@@ -57,6 +57,7 @@ impl<'c> Emitter<'c, '_, '_> {
             }
             Op::MakeTuple => self.boxed(tuple_header(args.len()), self.ints(args)),
             Op::MakeMap => self.boxed(header(kind::FLAT_MAP, args.len(), 0), self.ints(args)),
+            Op::MakeRecord => self.boxed(header(kind::RECORD, args.len(), 0), self.ints(args)),
             Op::MakeFun(lambda) => {
                 let arity = self.tables.lambdas[lambda.index()].arity();
                 let body = [vec![self.lambda_entry(lambda)], self.ints(args)].concat();
@@ -145,8 +146,7 @@ impl<'c> Emitter<'c, '_, '_> {
             grow,
         );
         b.enter(grow);
-        let args = [self.pinned(Pinned::Process), top, b.word(words as u64)];
-        self.set_pinned(Pinned::HeapTop, b.call_c_for_word(symbol::GROW_HEAP, &args));
+        self.set_pinned(Pinned::HeapTop, self.grow_heap(words));
         b.jump(ready);
         b.enter(ready);
         self.flow.room = words.max(HEAP_SLACK_WORDS);

@@ -2,13 +2,22 @@
 #![allow(unsafe_code)]
 
 use std::collections::HashSet;
-use std::sync::{Arc, OnceLock};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use beamc_abi::image::{Binding, ENTRY_BIF, Entry, LinkedModule, MODULE_SEALED};
+use beamc_abi::image::{
+    Array, Binding, CompiledModule, ENTRY_BIF, Entry, LinkedModule, MODULE_SEALED,
+};
 use beamc_beam_file::{self as beam, Container, FunctionIndex, Summary};
-use beamc_term::{Atom, atom};
-use beamc_vm::Stopped;
+use beamc_interp::probe::{Hook, Stub};
+use beamc_term::{Atom, Term, atom};
 use beamc_vm::code::{self, FunKey, image};
+use beamc_vm::{Stopped, nifs};
+
+use crate::declarations::Declarations;
+
+use crate::probes::{Name, Outline};
+use crate::twin;
 
 pub struct Version {
     pub name: Atom,
@@ -16,6 +25,12 @@ pub struct Version {
     code: Code,
     /// A compiled module reads this from its embedded file when it is first asked.
     info: OnceLock<Info>,
+    /// As `info`.
+    records: OnceLock<Declarations>,
+    library: Mutex<Option<Arc<dyn nifs::Library>>>,
+    pub outline: OnceLock<Arc<Outline>>,
+    /// Its entries lead to the twin of its machine code.
+    uses_twin: AtomicBool,
 }
 
 enum Code {
@@ -35,16 +50,16 @@ pub struct Info {
 #[derive(Clone, Copy)]
 enum Target {
     Address(u64),
+    /// The build left its machine code out.
+    Trimmed,
     Function(FunctionIndex),
 }
 
 type Bindings = Vec<(&'static Entry, Target)>;
 
 fn compiled_bindings(bindings: &[Binding]) -> Bindings {
-    bindings
-        .iter()
-        .map(|binding| (image::bound_entry(binding), Target::Address(binding.code)))
-        .collect()
+    let target = |code| if code == 0 { Target::Trimmed } else { Target::Address(code) };
+    bindings.iter().map(|binding| (image::bound_entry(binding), target(binding.code))).collect()
 }
 
 fn interpreted_bindings(bindings: &[(&'static Entry, FunctionIndex)]) -> Bindings {
@@ -62,6 +77,7 @@ pub fn is_sealed(name: Atom) -> bool {
 impl Info {
     fn read(file: &Container<'_>) -> Result<Info, String> {
         let summary = Summary::from_container(file).map_err(|error| error.to_string())?;
+        summary.check_release(beamc_vm::settings::release()).map_err(|error| error.to_string())?;
         let exports = summary.exports.iter().rev().map(|&(name, arity)| {
             Atom::intern(summary.atom(name))
                 .map(|name| (name, arity))
@@ -88,13 +104,23 @@ fn is_compiled_from(linked: &LinkedModule, file: &Container<'_>, md5: [u8; 16]) 
 impl Version {
     pub fn linked(linked: &'static LinkedModule) -> Version {
         let (name, md5) = (Atom::from_number(linked.name), image::compiled(linked).md5);
-        Version { name, md5, code: Code::Compiled(linked), info: OnceLock::new() }
+        Version {
+            name,
+            md5,
+            code: Code::Compiled(linked),
+            library: Mutex::default(),
+            outline: OnceLock::new(),
+            uses_twin: AtomicBool::new(false),
+            info: OnceLock::new(),
+            records: OnceLock::new(),
+        }
     }
 
     /// The error says what is wrong with the file.
     pub fn prepare(name: Atom, bytes: &[u8]) -> Result<Version, String> {
         let file = Container::open(bytes).map_err(|error| error.to_string())?;
         let md5 = file.md5().map_err(|error| error.to_string())?;
+        let (info, mut records) = (Info::read(&file)?, OnceLock::new());
         let code = match image::module_named(name) {
             Some(linked) if is_compiled_from(linked, &file, md5) => Code::Compiled(linked),
             _ => {
@@ -105,14 +131,57 @@ impl Version {
                 }
                 let module =
                     beamc_interp::Module::new(&parsed).map_err(|error| error.to_string())?;
+                records = Declarations::of(&parsed)?.into();
                 Code::Interpreted { module, on_load: parsed.on_load }
             }
         };
-        Ok(Version { name, md5, code, info: Info::read(&file)?.into() })
+        Ok(Version {
+            name,
+            md5,
+            code,
+            library: Mutex::default(),
+            outline: OnceLock::new(),
+            uses_twin: AtomicBool::new(false),
+            info: info.into(),
+            records,
+        })
     }
 
     pub fn is_compiled(&self) -> bool {
         matches!(self.code, Code::Compiled(_))
+    }
+
+    pub fn machine_code(&self) -> Option<&'static LinkedModule> {
+        let Code::Compiled(linked) = self.code else { return None };
+        Some(linked)
+    }
+
+    /// The instructions that its entries lead to, unless they lead to machine code.
+    pub fn interpreted(&self) -> Option<&Arc<beamc_interp::Module>> {
+        match &self.code {
+            Code::Compiled(linked) => {
+                self.uses_twin.load(Ordering::Relaxed).then(|| twin::of(linked))
+            }
+            Code::Interpreted { module, .. } => Some(module),
+        }
+    }
+
+    /// Says where entries are bound from now on. Returns the previous setting.
+    pub fn use_twin(&self, uses_twin: bool) -> bool {
+        self.uses_twin.swap(uses_twin, Ordering::Relaxed)
+    }
+
+    pub fn has_embedded_file(&self) -> bool {
+        self.machine_code().is_some_and(|linked| linked.file != u32::MAX)
+    }
+
+    /// The functions that its machine code calls by name.
+    pub fn imports(&self) -> Vec<(Atom, Name)> {
+        let summary = self.embedded_file().and_then(|bytes| Summary::parse(bytes.as_ref()).ok());
+        let Some(summary) = summary else { return Vec::new() };
+        let atom = |index| Atom::intern(summary.atom(index)).ok();
+        let named = |it: &beam::Import| Some((atom(it.module)?, (atom(it.function)?, it.arity)));
+        summary.imports.iter().filter_map(named).collect()
     }
 
     pub fn info(&self) -> &Info {
@@ -127,9 +196,15 @@ impl Version {
         })
     }
 
+    /// The declarations of its native records, as a literal list.
+    pub fn records(&self) -> Term<'static> {
+        let read =
+            || Declarations::of(&beam::Module::parse(self.embedded_file()?.as_ref()).ok()?).ok();
+        self.records.get_or_init(|| read().unwrap_or_default()).list()
+    }
+
     fn embedded_file(&self) -> Option<impl AsRef<[u8]>> {
-        let Code::Compiled(linked) = self.code else { return None };
-        embedded_file(linked)
+        embedded_file(self.machine_code()?)
     }
 
     /// Local functions too, unless the build left the module's file out.
@@ -141,6 +216,29 @@ impl Version {
         let Some(file) = file else { return self.info().exports.clone() };
         let name = |f: &beam::Function| Some((Atom::intern(file.atom(f.name)).ok()?, f.arity));
         file.functions.iter().filter_map(name).collect()
+    }
+
+    pub fn library(&self) -> Option<Arc<dyn nifs::Library>> {
+        self.library.lock().expect("panics abort").clone()
+    }
+
+    pub fn set_library(&self, library: Option<Arc<dyn nifs::Library>>) {
+        *self.library.lock().expect("panics abort") = library;
+    }
+
+    pub fn nif_slots(&self) -> nifs::Slots {
+        match &self.code {
+            Code::Compiled(linked) => nifs::Slots::Compiled(image::elements(&linked.nif_slots)),
+            Code::Interpreted { module, .. } => module.nif_slots.clone(),
+        }
+    }
+
+    pub fn nif_candidates(&self) -> Vec<nifs::Function> {
+        if let Code::Interpreted { module, .. } = &self.code {
+            return module.nif_candidates.clone();
+        }
+        let file = self.embedded_file().and_then(|bytes| beam::Module::parse(bytes.as_ref()).ok());
+        file.as_ref().map(beamc_interp::nif_candidates).unwrap_or_default()
     }
 
     /// The entry of the `on_load` function, which is bound along with the funs.
@@ -166,27 +264,33 @@ impl Version {
         Some((code::local_fun(key, Some(atom!("on_load"))), target))
     }
 
+    fn bindings(
+        &self,
+        compiled: fn(&CompiledModule) -> &Array<Binding>,
+        interpreted: fn(&beamc_interp::Module) -> &[(&'static Entry, FunctionIndex)],
+    ) -> Bindings {
+        match (self.interpreted(), self.machine_code()) {
+            (Some(module), _) => interpreted_bindings(interpreted(module)),
+            (None, linked) => linked
+                .map(image::compiled)
+                .map(compiled)
+                .map(image::elements)
+                .map(compiled_bindings)
+                .unwrap_or_default(),
+        }
+    }
+
     fn exports(&self) -> Bindings {
-        let mut exports = match &self.code {
-            Code::Compiled(linked) => {
-                compiled_bindings(image::elements(&image::compiled(linked).exports))
-            }
-            Code::Interpreted { module, .. } => interpreted_bindings(&module.exports),
-        };
+        let mut exports = self.bindings(|module| &module.exports, |module| &module.exports);
         // The interpreter would take the place of a built-in function's native.
         exports.retain(|(entry, _)| {
-            entry.flags & ENTRY_BIF == 0 && (entry.flags == 0 || self.is_compiled())
+            entry.flags & ENTRY_BIF == 0 && (entry.flags == 0 || self.interpreted().is_none())
         });
         exports
     }
 
     fn funs(&self) -> Bindings {
-        let mut funs = match &self.code {
-            Code::Compiled(linked) => {
-                compiled_bindings(image::elements(&image::compiled(linked).funs))
-            }
-            Code::Interpreted { module, .. } => interpreted_bindings(&module.funs),
-        };
+        let mut funs = self.bindings(|module| &module.funs, |module| &module.funs);
         funs.extend(self.on_load_binding());
         funs
     }
@@ -196,18 +300,34 @@ impl Version {
         self.funs().into_iter().map(|(entry, _)| entry)
     }
 
-    fn bind(&self, bindings: &Bindings) {
+    fn bind(&self, bindings: &[(&'static Entry, Target)]) {
         for &(entry, target) in bindings {
             match (target, &self.code) {
                 // SAFETY: the build made this code for this entry.
                 (Target::Address(address), _) => unsafe { code::bind_compiled(entry, address) },
+                (Target::Trimmed, _) => twin::bind_lazily(entry),
                 (Target::Function(function), Code::Interpreted { module, .. }) => {
                     module.bind(entry, function)
                 }
-                (Target::Function(_), Code::Compiled(_)) => {
-                    unreachable!("compiled code has addresses")
+                (Target::Function(function), Code::Compiled(linked)) => {
+                    twin::of(linked).bind(entry, function)
                 }
             }
+        }
+    }
+
+    /// Binds its exports again, each through the hook that it is to have. A built-in NIF has none.
+    pub fn bind_hooked_exports(&self, hook_of: impl Fn(&Entry) -> Option<&'static Hook>) {
+        for (entry, mut target) in self.exports() {
+            let Some(hook) = hook_of(entry).filter(|_| entry.flags == 0) else {
+                self.bind(&[(entry, target)]);
+                continue;
+            };
+            if let (Target::Trimmed, Some(linked)) = (target, self.machine_code()) {
+                target = Target::Function(twin::function_of(linked, entry));
+            }
+            self.bind(&[(Stub::of(entry).inner, target)]);
+            Stub::insert(entry, hook);
         }
     }
 
@@ -235,7 +355,10 @@ impl Version {
 
     pub fn is_run_by(&self, process: &Stopped<'_>) -> bool {
         match &self.code {
-            Code::Compiled(linked) => process.runs_compiled(linked),
+            Code::Compiled(linked) => {
+                process.runs_compiled(linked)
+                    || twin::existing(linked).is_some_and(|twin| twin.is_run_by(process))
+            }
             Code::Interpreted { module, .. } => module.is_run_by(process),
         }
     }

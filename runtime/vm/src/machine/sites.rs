@@ -1,11 +1,30 @@
 //! From addresses in compiled code to what the compiler recorded about them.
 
 use std::cell::Cell;
+use std::sync::{LazyLock, OnceLock};
 
-use beamc_abi::image::{Frame, LinkedModule, NO_FRAME};
+use beamc_abi::frame_table::{Frame, FrameTable, NO_FRAME};
+use beamc_abi::image::LinkedModule;
 
 use crate::code::image::{self, elements};
 use crate::collections::mix;
+
+static TABLES: LazyLock<Box<[OnceLock<Box<FrameTable>>]>> =
+    LazyLock::new(|| image::modules().iter().map(|_| OnceLock::new()).collect());
+
+/// The table of the module with this index among the image's.
+#[inline]
+pub fn table(module: usize) -> &'static FrameTable {
+    TABLES[module].get_or_init(|| expand(&image::modules()[module]))
+}
+
+#[cold]
+fn expand(module: &LinkedModule) -> Box<FrameTable> {
+    let compiled = image::compiled(module);
+    let mut encoded = Vec::with_capacity(compiled.frame_table_size as usize);
+    let size = zstd_safe::decompress(&mut encoded, elements(&compiled.frame_table));
+    Box::new(size.ok().and_then(|_| FrameTable::decode(&encoded)).expect("a damaged frame table"))
+}
 
 /// A frame, and those of the calls that were inlined to reach it.
 #[derive(Clone, Copy, Default)]
@@ -35,15 +54,15 @@ impl Chain {
 
 /// The frames of a chain, innermost first.
 pub fn frames(module: u32, first: u32) -> impl Iterator<Item = &'static Frame> {
-    let module = image::modules().get(module as usize);
-    let all = module.map_or(&[][..], |module| elements(&image::compiled(module).frames));
+    let module = module as usize;
+    let all = if module < TABLES.len() { &table(module).frames[..] } else { &[] };
     std::iter::successors(all.get(first as usize), |frame| all.get(frame.caller as usize))
 }
 
 /// The same for the frames that BEAM would give one return address, and never 0.
 pub fn point_of(frame: &Frame) -> u64 {
     let join = |high: u32, low: u32| u64::from(high) << 32 | u64::from(low);
-    mix(mix(join(frame.module, frame.function)) ^ join(frame.arity, frame.point)) | 1
+    mix(mix(join(frame.module, frame.function)) ^ join(frame.arity.into(), frame.point)) | 1
 }
 
 /// What the walker needs to know about one call.
@@ -90,11 +109,10 @@ impl SiteCache {
 
 #[cold]
 fn search(return_address: u64) -> Site {
-    let found = module_at(return_address.wrapping_sub(1)).and_then(|(index, module, offset)| {
-        let compiled = image::compiled(module);
-        let sites = elements(&compiled.sites);
+    let found = module_at(return_address.wrapping_sub(1)).and_then(|(index, _, offset)| {
+        let FrameTable { sites, functions, .. } = table(index);
         let site = sites[..sites.partition_point(|site| site.offset <= offset)].last()?;
-        let function = elements(&compiled.functions)[site.function as usize];
+        let function = functions[site.function as usize];
         Some(Site {
             return_address,
             frames: Chain::new(index as u32, site.frame),
@@ -120,8 +138,8 @@ pub fn module_at(address: u64) -> Option<(usize, &'static LinkedModule, u32)> {
 
 /// The module and frame indices of the function whose code includes `address`.
 pub fn function_at(address: u64) -> Option<(u32, u32)> {
-    let (index, module, offset) = module_at(address)?;
-    let functions = elements(&image::compiled(module).functions);
+    let (index, _, offset) = module_at(address)?;
+    let functions = &table(index).functions;
     let function = functions[..functions.partition_point(|f| f.offset <= offset)].last()?;
     (function.frame != NO_FRAME).then_some((index as u32, function.frame))
 }

@@ -39,7 +39,18 @@ pub mod code {
 pub const FRAME_WORDS_SHIFT: u32 = 32;
 
 /// `native_stack` points at a return address. The caller's stack pointer is this far above.
-pub const RETURN_SLOT_BYTES: usize = if cfg!(target_arch = "aarch64") { 16 } else { 8 };
+pub const RETURN_SLOT_BYTES: usize = if cfg!(target_arch = "arm") {
+    // The address and its padding, r4-r11 and d8-d15.
+    8 + 8 * 4 + 8 * 8
+} else if cfg!(target_arch = "aarch64") {
+    16
+} else {
+    8
+};
+
+/// The native frame of the interpreter: how many words it keeps, and 8 bytes on, where it returns.
+pub const INTERPRETER_FRAME_BYTES: usize =
+    if cfg!(target_arch = "arm") { 8 + RETURN_SLOT_BYTES } else { 16 };
 
 /// The address of the interpreter's [`crate::interpreter::Resume`] function.
 pub static RESUME_INTERPRETER: AtomicU64 = AtomicU64::new(0);
@@ -48,7 +59,7 @@ const _: () = assert!(offset_of!(Process, context) == 0);
 const _: () = assert!(offset_of!(Process, heap) == HEAP_CURSOR_OFFSET);
 
 macro_rules! assemble {
-    ($file:literal) => {
+    ($file:literal $(, $name:ident = $value:expr)*) => {
         std::arch::global_asm!(
             include_str!($file),
             callee = const offset_of!(Context, callee),
@@ -67,14 +78,19 @@ macro_rules! assemble {
             finish = const code::FINISH,
             resume_interpreter = sym RESUME_INTERPRETER,
             schedule = sym schedule,
+            $($name = const $value,)*
         );
     };
 }
 
 #[cfg(target_arch = "x86_64")]
 assemble!("x86_64.s");
+#[cfg(target_arch = "x86_64")]
+std::arch::global_asm!(include_str!("x86_64_keeping.s"));
 #[cfg(target_arch = "aarch64")]
-assemble!("aarch64.s");
+assemble!("aarch64.s", entry_code = offset_of!(Entry, code));
+#[cfg(target_arch = "arm")]
+assemble!("arm.s", entry_code = offset_of!(Entry, code), return_slot = RETURN_SLOT_BYTES);
 
 unsafe extern "C" {
     fn beamc_call_native();

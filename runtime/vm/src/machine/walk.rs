@@ -2,11 +2,13 @@
 #![allow(unsafe_code)]
 
 use beamc_abi::context::Context;
-use beamc_abi::image::NO_FRAME;
+use beamc_abi::frame_table::NO_FRAME;
 use beamc_abi::term::SMALL_SHIFT;
 
 use super::sites::{Site, SiteCache};
-use super::switch::{RETURN_SLOT_BYTES, come_back_address, finish_address};
+use super::switch::{
+    INTERPRETER_FRAME_BYTES, RETURN_SLOT_BYTES, come_back_address, finish_address,
+};
 
 const WORD: u64 = size_of::<u64>() as u64;
 
@@ -40,6 +42,11 @@ pub struct Position {
 }
 
 impl Position {
+    /// The address above the call's roots.
+    pub fn roots(self) -> u64 {
+        self.roots
+    }
+
     /// Drops every newer call, so that the process resumes by returning here.
     ///
     /// # Safety
@@ -95,7 +102,7 @@ impl<'a> Iterator for Walk<'a> {
                 words = read(here.stack_pointer);
                 let frames = (here.roots - words * WORD) as *const u64;
                 call = Call::Interpreted(std::slice::from_raw_parts(frames, words as usize));
-                (return_address_at, native_bytes) = (WORD, 2 * WORD);
+                (return_address_at, native_bytes) = (WORD, INTERPRETER_FRAME_BYTES as u64);
             } else {
                 let site = self.cache.site(here.return_address);
                 let recursion = match site.recursion_frame {
@@ -117,8 +124,9 @@ impl<'a> Iterator for Walk<'a> {
     }
 }
 
+/// An address, or a count of words.
 #[inline(always)]
 unsafe fn read(address: u64) -> u64 {
     // SAFETY: the caller's promise.
-    unsafe { (address as *const u64).read() }
+    unsafe { (address as *const usize).read() as u64 }
 }
