@@ -9,23 +9,30 @@ Usage: ./x TASK
   demo               Build the release in examples/ into one executable, and run it.
   test               Run the lints and every test.
   test NAME          Run the tests of executables whose names contain NAME (--help for options).
-  lint               Run rustfmt, clippy, shellcheck and Dialyzer.
+  lint               Run rustfmt, clippy, shellcheck, actionlint and Dialyzer.
   bench [NAME]...    Measure executables against the stock VM (--help for options).
   conformance DIR    Compare beamc with the stock VM on Common Test suites (--help for options).
-  build [PART]...    Build beamc, x86_64-linux or aarch64-linux (a target's runtime).
-                     The default is beamc and x86_64-linux.
+  build [PART]...    Build beamc, or a runtime: x86_64-linux, aarch64-linux, armv7-linux,
+                     x86_64-linux-glibc, aarch64-linux-glibc. The default is beamc and x86_64-linux.
+  dist               Make the tarball of a release, in target/dist.
   exec COMMAND...    Run a command here, with beamc and the toolchain on PATH.
 
 Environment:
-  BEAMC_PROFILE      The cargo profile: release (default), or quick for working on beamc.
+  BEAMC_PROFILE      The cargo profile: release, ci (the default of test) or quick, for working on beamc.
   BEAMC_TOOLCHAIN    Where the toolchain lives (default: ~/.cache/beamc-toolchain/env).
+  BEAMC_OTP          27 or 29: use that OTP in place of the toolchain's 28. It is installed beside it.
+  BEAMC_TARGET       aarch64-linux or armv7-linux: run all the tests' programs under qemu.
+  BEAMC_NO_CROSS_CRYPTO  If set, as by test, OpenSSL is not built for ARM runtimes.
   BEAMC_NO_BUILD     If set, use beamc and the runtimes as they were last built.
 EOF
 }
 
 root=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 toolchain=$(realpath -m "${BEAMC_TOOLCHAIN:-${XDG_CACHE_HOME:-$HOME/.cache}/beamc-toolchain/env}")
-profile=${BEAMC_PROFILE:-release}
+task=${1:-}
+profile=release
+[[ $task != test ]] || profile=ci
+profile=${BEAMC_PROFILE:-$profile}
 target_dir=$(realpath -m "${CARGO_TARGET_DIR:-$root/target}")
 out=$target_dir/$profile
 
@@ -34,9 +41,9 @@ fail() {
     exit 1
 }
 
-# Makes the toolchain match environment.yml, of which it keeps a copy.
+# provision FILE DIRECTORY SIZE: makes an environment match its file, of which it keeps a copy.
 provision() (
-    local wanted=$root/environment.yml installed=$toolchain/beamc-environment.yml installer
+    local wanted=$1 toolchain=$2 installed=$2/beamc-environment.yml installer
     cmp -s "$wanted" "$installed" && return
     [[ $(uname -sm) == "Linux x86_64" ]] || fail "the toolchain runs on x86-64 Linux only"
     mkdir -p "$(dirname "$toolchain")"
@@ -47,7 +54,7 @@ provision() (
     installer=$(type -P micromamba || type -P mamba || type -P conda) ||
         fail "micromamba, mamba or conda must be on PATH to install the toolchain; see" \
             "https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"
-    echo "x: installing the toolchain in $toolchain (about 4 GB)" >&2
+    echo "x: installing the toolchain in $toolchain (about $3)" >&2
     local action=(env create)
     if [[ -d $toolchain/conda-meta ]]; then
         action=(env update)
@@ -59,71 +66,31 @@ provision() (
 )
 
 activate() {
-    export PATH=$out:$toolchain/bin:$PATH OTP=$toolchain/lib/erlang CARGO_TARGET_DIR=$target_dir
-    export LLVM_SYS_221_PREFIX=$toolchain AR=llvm-ar PCRE2_SYS_STATIC=1
-    export CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER=x86_64-conda-linux-gnu-cc
-    export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-conda-linux-gnu-cc
-    export CC_x86_64_unknown_linux_gnu=x86_64-conda-linux-gnu-cc
-    export CXX_x86_64_unknown_linux_gnu=x86_64-conda-linux-gnu-c++
-    export CC_aarch64_unknown_linux_gnu=aarch64-conda-linux-gnu-cc
+    # shellcheck source=toolchain/activate.sh
+    . "$root/toolchain/activate.sh"
+    export PATH=$out:$PATH CARGO_TARGET_DIR=$target_dir
+}
+
+use_otp() {
+    local wanted=$root/toolchain/otp$1.yml prefix=${toolchain%/*}/otp$1
+    [[ -f $wanted ]] || fail "BEAMC_OTP must be 27, 28 or 29"
+    provision "$wanted" "$prefix" "400 MB"
+    export OTP=$prefix/lib/erlang PATH=$prefix/lib/erlang/bin:$PATH
 }
 
 in_root() (cd "$root" && "$@")
 
-# pack CPU ARCHIVE: puts the runtime and the C library where beamc looks for them. A new version
-# goes into a directory of its own and a symbolic link is then moved, so running builds are not disturbed.
-pack() (
-    local cpu=$1 archive=$2 version
-    local name=$cpu-linux cc=$cpu-conda-linux-gnu-cc
-    mkdir -p "$out/runtime"
-    cd "$out/runtime"
-    exec 9>".$name.lock"
-    flock 9
-    version=.$name-$(stat -c '%i %s %y' "$archive" "$root/x" "$root/environment.yml" | cksum | cut -d' ' -f1)
-    [[ $(readlink "$name") != "$version" ]] || return 0
-
-    rm -rf "$version"
-    mkdir "$version"
-    # Without the debug information and bitcode of Rust's and C's libraries, links take half the time.
-    slim() { llvm-objcopy --strip-debug -R .llvmbc -R .llvmcmd "$1" "$version/$2"; }
-    slim "$archive" runtime.a
-    for file in crt1.o crti.o crtbegin.o crtend.o crtn.o libc.a libm.a libgcc.a libgcc_eh.a; do
-        if [[ $name/$file -nt $root/x && $name/$file -nt $root/environment.yml ]]; then
-            ln "$name/$file" "$version/$file"
-        elif [[ $cpu/$file == x86_64/libm.a ]]; then
-            # There libm.a is a linker script that names the archive.
-            slim "$(dirname "$("$cc" -print-file-name=libm.a)")"/libm-[0-9]*.a libm.a
-        else
-            slim "$("$cc" -print-file-name="$file")" "$file"
-        fi
-    done
-    "$root/runtime/entry/boot-order.sh" resolve "$version"/{runtime,libc}.a >"$version/boot-order.txt"
-    [[ ! -d $name ]] || touch "$name"
-    ln -sfn "$version" "$version.link"
-    mv -T "$version.link" "$name"
-    # A version that was replaced a while ago has no build left that reads it.
-    find . -maxdepth 1 -type d -name ".$name-*" -mmin +10 -exec rm -r {} +
-)
-
+# One part at a time, so that the compiler's dependencies never turn on features in the runtime's.
 build() {
-    local part packages=() cargo=(in_root cargo build --profile "$profile")
+    local part cargo=(in_root cargo build --profile "$profile")
     [[ -t 2 ]] || cargo+=(--quiet)
     (($#)) || set -- beamc x86_64-linux
     for part; do
-        case $part in
-        beamc) packages+=(beamc) ;;
-        x86_64-linux) packages+=(beamc-runtime) ;;
-        aarch64-linux)
-            "${cargo[@]}" --package beamc-runtime --target aarch64-unknown-linux-gnu
-            pack aarch64 "$target_dir/aarch64-unknown-linux-gnu/$profile/libbeamc_runtime.a"
-            ;;
-        *) fail "cannot build '$part'; the parts are beamc, x86_64-linux and aarch64-linux" ;;
-        esac
-    done
-    # One at a time, so that the compiler's dependencies never turn on features in the runtime's.
-    for part in "${packages[@]}"; do
-        "${cargo[@]}" --package "$part"
-        [[ $part != beamc-runtime ]] || pack x86_64 "$out/libbeamc_runtime.a"
+        if [[ $part == beamc ]]; then
+            "${cargo[@]}" --package beamc
+        else
+            "$root/toolchain/pack.sh" "$part" "$profile"
+        fi
     done
 }
 
@@ -135,7 +102,7 @@ refresh() {
 tool() {
     local package=$1 program=$2
     shift 2
-    refresh
+    refresh beamc x86_64-linux ${BEAMC_TARGET:+"$BEAMC_TARGET"}
     in_root cargo build --quiet --package "$package"
     exec "$target_dir/debug/$program" "$@"
 }
@@ -150,19 +117,43 @@ dialyze() {
 
 lint() {
     cargo fmt --all --check
-    shellcheck x .ci/run bench/chart bench/http/compare runtime/entry/*.sh examples/*/*.sh
+    shellcheck x .ci/run toolchain/cc toolchain/*.sh bench/chart bench/http/compare runtime/entry/*.sh examples/*/*.sh .github/action/*.sh
+    actionlint .github/workflows/*.yml
     cargo clippy --quiet --workspace --all-targets -- -D warnings
     dialyze
 }
 
-task=${1:-}
+test_named() {
+    local parts=(beamc x86_64-linux ${BEAMC_TARGET:+"$BEAMC_TARGET"})
+    [[ $* != *nif* ]] || parts+=(x86_64-linux-glibc)
+    [[ $* != *aarch64* ]] || parts+=(aarch64-linux)
+    [[ $* != *armv7* ]] || parts+=(armv7-linux)
+    refresh "${parts[@]}"
+    exec cargo test --quiet --package beamc-tests --test executables -- --format pretty "$@"
+}
+
+test_all() {
+    local failed='' parts=(beamc x86_64-linux x86_64-linux-glibc aarch64-linux ${BEAMC_TARGET:+"$BEAMC_TARGET"})
+    # Without its emulator, which conda-forge lacks, the tests of armv7 are ignored.
+    ! type -P qemu-arm >/dev/null || parts+=(armv7-linux)
+    # The lints take up the core that the builds often leave idle.
+    lint &
+    refresh "${parts[@]}"
+    wait $! || failed=lints
+    echo "x: built and linted after $SECONDS s" >&2
+    cargo test --quiet --workspace --no-fail-fast || failed=${failed:+$failed and }tests
+    echo "x: tested after $SECONDS s" >&2
+    [[ -z $failed ]] || fail "$failed failed"
+}
+
 case $task in
-demo | test | lint | bench | conformance | build | exec) shift ;;
+demo | test | lint | bench | conformance | build | dist | exec) shift ;;
 help | -h | --help) usage && exit ;;
 *) usage >&2 && exit 2 ;;
 esac
-provision
+provision "$root/environment.yml" "$toolchain" "4 GB"
 activate
+[[ ${BEAMC_OTP:-28} == 28 ]] || use_otp "$BEAMC_OTP"
 
 case $task in
 build) build "$@" ;;
@@ -179,19 +170,15 @@ demo)
     "$root/examples/warehouse/build.sh" "$target_dir/demo"
     exec "$target_dir/demo/warehouse"
     ;;
+dist)
+    packs=({x86_64,aarch64,armv7}-linux {x86_64,aarch64}-linux-glibc)
+    unset BEAMC_NO_CROSS_CRYPTO
+    refresh beamc "${packs[@]}"
+    "$root/toolchain/dist.sh" "$out" "$target_dir/dist" "${packs[@]}"
+    ;;
 test)
     cd "$root"
-    if (($#)); then
-        refresh
-        [[ $* != *aarch64* ]] || refresh aarch64-linux
-        exec cargo test --quiet --package beamc-tests --test executables -- --format pretty "$@"
-    fi
-    # The lints take up the cores that the ends of the optimised builds leave idle.
-    lint &
-    failed=
-    refresh beamc x86_64-linux aarch64-linux
-    wait $! || failed=lints
-    cargo test --quiet --workspace --no-fail-fast || failed=${failed:+$failed and }tests
-    [[ -z $failed ]] || fail "$failed failed"
+    export BEAMC_NO_CROSS_CRYPTO=1
+    if (($#)); then test_named "$@"; else test_all; fi
     ;;
 esac

@@ -63,4 +63,20 @@ instruction_natives! {
     MarkerClear = "marker_clear",
     /// `(reference)`: moves the cursor to the reference's marker, if it has one.
     MarkerUse = "marker_use",
+    /// `(declaration, count, field, value, ...)`: a record of the calling module. Fails with
+    /// `badfield` or `novalue`.
+    RecordCreate = "record_create",
+    /// `({Module, Name}, count, field, value, ...)`: as `RecordCreate`, for a record that the
+    /// loaded version of a module exports. Fails with `badrecord` if there is none.
+    RecordCreateExported = "record_create_exported",
+    /// `(record, count, field, value, ...)`. Fails with `badfield`.
+    RecordUpdate = "record_update",
+    /// `(term, id, field)`: `Term#Id.field`. The id is a name, `{Module, Name}`, or for any record
+    /// `'_'` or `[]`. Fails with `badrecord` or `badfield`.
+    RecordField = "record_field",
+    /// `(record, module, name)`: fails unless the record is `#Module:Name{}`.
+    RecordIsNamed = "record_is_named",
+    /// `(record, module)`: fails unless the record is exported or belongs to the module, which
+    /// may be `[]` for none.
+    RecordIsAccessible = "record_is_accessible",
 }

@@ -73,6 +73,8 @@ pub mod kind {
     /// The address of an [`crate::image::Entry`], then the captured values.
     /// Extra is the arity, plus [`super::FUN_EXTERNAL`].
     pub const FUN: u8 = 0x4B;
+    /// A native record: see [`crate::record`]. Extra is 0.
+    pub const RECORD: u8 = 0x5B;
 
     /// The IEEE 754 bits. Always finite.
     pub const FLOAT: u8 = 0x0F;

@@ -6,7 +6,7 @@ use crate::instruction::{self as kinds, *};
 use crate::operand::*;
 use crate::operand_reader::{OperandReader, Read};
 use crate::tables::LambdaEntry;
-use crate::{Container, Error, Function, Module, opcode};
+use crate::{Error, Function, Module, opcode};
 
 const UNDEFINED: u32 = u32::MAX;
 
@@ -31,8 +31,13 @@ impl Labels {
     }
 }
 
-/// Checks the chunk's header, and returns the number of labels and the instructions.
-pub(crate) fn open(chunk: &[u8]) -> Result<(u32, Cursor<'_>), Error> {
+pub(crate) struct Header {
+    pub highest_opcode: u8,
+    pub label_count: u32,
+}
+
+/// Checks the chunk's header, and returns it and the instructions.
+pub(crate) fn open(chunk: &[u8]) -> Result<(Header, Cursor<'_>), Error> {
     let mut code = Cursor(chunk);
     let mut read_header = || {
         let len = code.u32()?;
@@ -48,22 +53,8 @@ pub(crate) fn open(chunk: &[u8]) -> Result<(u32, Cursor<'_>), Error> {
         (_, _, label_count) if label_count as usize > chunk.len() => {
             Err(malformed("too many labels"))
         }
-        (_, _, label_count) => Ok((label_count, code)),
-    }
-}
-
-impl Container<'_> {
-    /// Whether the module has an `on_load` function. This steps over the code without decoding it.
-    pub fn has_on_load(&self) -> Result<bool, Error> {
-        let (_, mut code) = open(self.required("Code")?)?;
-        let malformed = Error::in_chunk("Code");
-        loop {
-            match code.u8().map_err(&malformed)? {
-                opcode::ON_LOAD => return Ok(true),
-                opcode::INT_CODE_END => return Ok(false),
-                other => crate::operand_reader::skip(&mut code, opcode::arity(other)?)
-                    .map_err(&malformed)?,
-            }
+        (_, highest, label_count) => {
+            Ok((Header { highest_opcode: highest as u8, label_count }, code))
         }
     }
 }
@@ -75,7 +66,7 @@ pub(crate) fn read(
     lambdas: &[LambdaEntry],
     locations: &[Location],
 ) -> Result<Labels, Error> {
-    let (label_count, cursor) = open(chunk)?;
+    let (Header { label_count, .. }, cursor) = open(chunk)?;
     module.label_count = label_count;
     let mut decoder = Decoder {
         operands: OperandReader { cursor, module, lambdas, locations, used_labels: Vec::new() },
@@ -172,7 +163,7 @@ impl Decoder<'_> {
         else {
             return Err("a function without an entry label");
         };
-        module.functions.push(Function { name, arity, entry, code });
+        module.functions.push(Function { name, arity, entry, code, nif_slot: None });
         Ok(())
     }
 
@@ -216,9 +207,9 @@ impl OperandReader<'_> {
             CALL_FUN2 => self.call_fun2()?,
             RETURN => Return,
             BIF0 => self.bif(0, None, None)?,
-            BIF1 | BIF2 => {
+            BIF1 | BIF2 | BIF3 => {
                 let fail = self.optional_label()?;
-                self.bif(code - BIF0, fail, None)?
+                self.bif(if code == BIF3 { 3 } else { code - BIF0 }, fail, None)?
             }
             GC_BIF1 | GC_BIF2 | GC_BIF3 => {
                 let (fail, live) = (self.optional_label()?, self.count()?);
@@ -261,6 +252,7 @@ impl OperandReader<'_> {
             IS_PORT => self.type_test(kinds::TypeTest::Port)?,
             IS_REFERENCE => self.type_test(kinds::TypeTest::Reference)?,
             IS_TUPLE => self.type_test(kinds::TypeTest::Tuple)?,
+            IS_ANY_NATIVE_RECORD => self.type_test(kinds::TypeTest::Record)?,
             TEST_ARITY => {
                 TestArity { fail: self.label()?, src: self.source()?, arity: self.unsigned()? }
             }
@@ -379,6 +371,8 @@ impl OperandReader<'_> {
             RECV_MARKER_USE => RecvMarkerUse { reference: self.source()? },
             RECV_MARKER_CLEAR => RecvMarkerClear { reference: self.source()? },
 
+            IS_NATIVE_RECORD..=GET_RECORD_FIELD => Record(self.record_instruction(code)?),
+            _ if builds_bits_in_steps(code) => self.stepwise_bits(code)?,
             _ => self.bit_syntax_instruction(code)?,
         })
     }

@@ -105,7 +105,7 @@ impl OperandReader<'_> {
         Ok(Instruction::BsGet { context, field, flags, dst, fail, live })
     }
 
-    fn binary_field(&self, size: Source, unit: u16) -> Field {
+    pub(crate) fn binary_field(&self, size: Source, unit: u16) -> Field {
         match size {
             Source::Atom(atom) if self.module.atom(atom) == "all" => {
                 Field::All { unit: unit.max(1) }
@@ -201,7 +201,7 @@ impl OperandReader<'_> {
     }
 
     /// Older instructions hold flags as a bit mask, newer ones as a list of atoms.
-    fn flags(&mut self) -> Read<BitFlags> {
+    pub(crate) fn flags(&mut self) -> Read<BitFlags> {
         if self.peek_tag() == Some(tag::UNSIGNED) {
             let mask: u32 = self.unsigned()?;
             return Ok(BitFlags {

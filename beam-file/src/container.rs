@@ -12,6 +12,8 @@ use crate::cursor::Cursor;
 use crate::error::Problem;
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+/// A gzipped file that holds more is read as one that was cut short.
+const MOST_INFLATED_BYTES: u64 = 512 << 20;
 const LAMBDA_ENTRY_LEN: usize = 24;
 
 /// The name of each chunk, and where its contents are.
@@ -28,7 +30,8 @@ impl<'a> Container<'a> {
         let mut bytes = Cow::Borrowed(file);
         if file.starts_with(&GZIP_MAGIC) {
             let mut inflated = Vec::new();
-            GzDecoder::new(file).read_to_end(&mut inflated).map_err(|_| Error::NotBeam)?;
+            let mut stream = GzDecoder::new(file).take(MOST_INFLATED_BYTES);
+            stream.read_to_end(&mut inflated).map_err(|_| Error::NotBeam)?;
             bytes = Cow::Owned(inflated);
         }
         if !bytes.starts_with(b"FOR1") || bytes.get(8..12) != Some(b"BEAM") {
@@ -76,7 +79,7 @@ impl<'a> Container<'a> {
                 md5.update([0; 4]);
             }
         }
-        for name in ["LitT", "Meta"] {
+        for name in ["LitT", "Meta", "Recs", "DbgB"] {
             md5.update(self.chunk(name).unwrap_or_default());
         }
         Ok(md5.finalize().into())

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use beamc_abi::Release;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Error {
     NotBeam,
@@ -11,13 +13,18 @@ pub enum Error {
         problem: Problem,
     },
     BadLiteral(beamc_etf::Error),
-    /// The module uses an instruction or a file format that OTP 28 no longer has.
+    /// The module uses an instruction or a file format that no supported release still has.
     TooOld {
         opcode: Option<u8>,
     },
-    /// The module uses an instruction from after OTP 28.
+    /// The module uses an instruction from after the last supported release.
     TooNew {
         opcode: u32,
+    },
+    /// The release `running` does not load the module. `nearest` is the closest one that may.
+    OtherRelease {
+        running: Release,
+        nearest: Release,
     },
 }
 
@@ -40,20 +47,22 @@ impl fmt::Display for Error {
             }
             Error::BadLiteral(error) => write!(f, "unreadable literal: {error}"),
             Error::TooOld { opcode: None } => {
-                write!(f, "compiled by an OTP that is too old; recompile it with OTP 28")
+                write!(f, "compiled by an OTP that is too old; recompile it")
             }
-            Error::TooOld { opcode: Some(opcode) } => {
-                write!(
-                    f,
-                    "compiled by an OTP that is too old (opcode {opcode} is obsolete); recompile it with OTP 28"
-                )
-            }
-            Error::TooNew { opcode } => {
-                write!(
-                    f,
-                    "compiled by an OTP later than 28 (opcode {opcode} is unknown); recompile it with OTP 28"
-                )
-            }
+            Error::TooOld { opcode: Some(opcode) } => write!(
+                f,
+                "compiled by an OTP that is too old (opcode {opcode} is obsolete); recompile it"
+            ),
+            Error::TooNew { opcode } => write!(
+                f,
+                "compiled by an OTP later than {} (opcode {opcode} is unknown); recompile it",
+                Release::NEWEST
+            ),
+            Error::OtherRelease { running, nearest } => write!(
+                f,
+                "it needs OTP {nearest} or {}; recompile it with OTP {running}",
+                if nearest > running { "later" } else { "earlier" }
+            ),
         }
     }
 }

@@ -4,6 +4,7 @@
 //! that failure raises (for BIFs and construction) or cannot happen (for matching). `live` counts
 //! the X registers that a collection must keep. Tuple indices start at zero.
 
+use crate::RecordInstruction;
 use crate::operand::*;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -161,6 +162,9 @@ pub enum Instruction {
         pairs: Box<[(Source, Register)]>,
         fail: Label,
     },
+
+    /// On native records. Those that are tuples have no instruction but `UpdateRecord`.
+    Record(RecordInstruction),
 
     /// Unboxes a term known to be a float.
     FloatLoad {
@@ -357,6 +361,8 @@ pub enum TypeTest {
     Port,
     Reference,
     Tuple,
+    /// A native record.
+    Record,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

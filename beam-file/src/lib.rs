@@ -5,16 +5,20 @@
 
 mod code;
 mod code_bits;
+mod code_old_bits;
 mod container;
 mod cursor;
 mod error;
 mod instruction;
 mod literals;
 mod module;
+mod nifs;
 mod opcode;
 mod operand;
 mod operand_reader;
+mod records;
 mod summary;
+mod survey;
 mod tables;
 mod types;
 
@@ -23,5 +27,6 @@ pub use error::Error;
 pub use instruction::*;
 pub use module::{Export, Function, Import, Lambda, Module};
 pub use operand::*;
+pub use records::{Record, RecordBase, RecordInstruction};
 pub use summary::Summary;
 pub use types::Type;

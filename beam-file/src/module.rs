@@ -4,7 +4,7 @@ use beamc_etf::Value;
 
 use crate::literals::EncodedLiterals;
 use crate::operand::*;
-use crate::{Container, Error, Instruction, Type, code, tables, types};
+use crate::{Container, Error, Instruction, Record, Type, code, records, tables, types};
 
 #[derive(Clone, Debug)]
 pub struct Module {
@@ -20,6 +20,8 @@ pub struct Module {
     pub(crate) encoded_literals: EncodedLiterals,
     pub strings: Vec<u8>,
     pub types: Vec<Type>,
+    /// The native records that it defines.
+    pub records: Vec<Record>,
     /// The source files that a [`Location`] names. The first is `NAME.erl`.
     pub files: Vec<String>,
     /// What `module_info(attributes)` decodes. Empty if the chunk was stripped.
@@ -29,6 +31,8 @@ pub struct Module {
     pub md5: [u8; 16],
     pub on_load: Option<FunctionIndex>,
     pub label_count: u32,
+    /// How many slots [`Function::nif_slot`] chooses from. 0 unless the module loads a library.
+    pub nif_slots: u32,
     pub functions: Vec<Function>,
 }
 
@@ -40,6 +44,8 @@ pub struct Function {
     pub entry: Label,
     /// Starts with the label and line of `FuncInfo`, which clauses that fail jump back to.
     pub code: Vec<Instruction>,
+    /// Where a library's function goes, if one may replace this.
+    pub nif_slot: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -95,6 +101,7 @@ impl Module {
             encoded_literals,
             strings: file.required("StrT")?.to_vec(),
             types: file.read_optional("Type", types::read)?,
+            records: Vec::new(),
             files: files
                 .map(|name| if name.is_empty() { own_file.clone() } else { name })
                 .collect(),
@@ -103,9 +110,14 @@ impl Module {
             md5: file.md5()?,
             on_load: None,
             label_count: 0,
+            nif_slots: 0,
             functions: Vec::new(),
         };
+        if let Some(chunk) = file.chunk("Recs") {
+            module.records = records::read(chunk, &mut module).map_err(Error::in_chunk("Recs"))?;
+        }
         let labels = code::read(file.required("Code")?, &mut module, &lambdas, &lines.locations)?;
+        crate::nifs::assign_slots(&mut module);
         for export in exports {
             let function = labels
                 .function(export.label, export.arity, &module.functions)

@@ -1,4 +1,8 @@
-//! The opcodes of OTP 28 and how many operands each has.
+//! The opcodes, how many operands each has, and which releases have it.
+
+use std::ops::RangeInclusive;
+
+use beamc_abi::Release;
 
 use crate::Error;
 
@@ -6,7 +10,7 @@ macro_rules! opcodes {
     ($($name:ident = $number:literal / $arity:literal,)*) => {
         $(pub const $name: u8 = $number;)*
 
-        /// The number of operands, or an error if OTP 28 has no such instruction.
+        /// The number of operands, or an error if no supported release has the instruction.
         #[inline]
         pub fn arity(opcode: u8) -> Result<u8, Error> {
             match opcode {
@@ -18,7 +22,34 @@ macro_rules! opcodes {
     };
 }
 
-pub const HIGHEST: u8 = DEBUG_LINE;
+pub const HIGHEST: u8 = GET_RECORD_FIELD;
+
+/// The releases that load an instruction.
+#[inline]
+pub fn releases(opcode: u8) -> RangeInclusive<Release> {
+    match opcode {
+        _ if builds_bits_in_steps(opcode) => Release::OLDEST..=Release::Otp27,
+        BS_TEST_UNIT => Release::OLDEST..=Release::Otp28,
+        DEBUG_LINE => Release::Otp28..=Release::NEWEST,
+        BIF3.. => Release::Otp29..=Release::NEWEST,
+        _ => Release::OLDEST..=Release::NEWEST,
+    }
+}
+
+/// Whether it is one of the instructions that `bs_create_bin` replaced in OTP 25.
+#[inline]
+pub fn builds_bits_in_steps(opcode: u8) -> bool {
+    matches!(
+        opcode,
+        BS_PUT_INTEGER..=BS_PUT_STRING
+            | BS_INIT2
+            | BS_ADD
+            | BS_APPEND
+            | BS_PRIVATE_APPEND
+            | BS_INIT_BITS
+            | BS_UTF8_SIZE..=BS_PUT_UTF32
+    )
+}
 
 opcodes! {
     LABEL = 1 / 1,
@@ -79,6 +110,10 @@ opcodes! {
     CALL_FUN = 75 / 1,
     IS_FUNCTION = 77 / 2,
     CALL_EXT_ONLY = 78 / 2,
+    BS_PUT_INTEGER = 89 / 5,
+    BS_PUT_BINARY = 90 / 5,
+    BS_PUT_FLOAT = 91 / 5,
+    BS_PUT_STRING = 92 / 2,
     FMOVE = 96 / 2,
     FCONV = 97 / 2,
     FADD = 98 / 4,
@@ -91,6 +126,8 @@ opcodes! {
     TRY_CASE = 106 / 1,
     TRY_CASE_END = 107 / 1,
     RAISE = 108 / 2,
+    BS_INIT2 = 109 / 6,
+    BS_ADD = 111 / 5,
     APPLY = 112 / 1,
     APPLY_LAST = 113 / 2,
     IS_BOOLEAN = 114 / 2,
@@ -106,13 +143,21 @@ opcodes! {
     BS_TEST_UNIT = 131 / 3,
     BS_MATCH_STRING = 132 / 4,
     BS_INIT_WRITABLE = 133 / 0,
+    BS_APPEND = 134 / 8,
+    BS_PRIVATE_APPEND = 135 / 6,
     TRIM = 136 / 2,
+    BS_INIT_BITS = 137 / 6,
     BS_GET_UTF8 = 138 / 5,
     BS_SKIP_UTF8 = 139 / 4,
     BS_GET_UTF16 = 140 / 5,
     BS_SKIP_UTF16 = 141 / 4,
     BS_GET_UTF32 = 142 / 5,
     BS_SKIP_UTF32 = 143 / 4,
+    BS_UTF8_SIZE = 144 / 3,
+    BS_PUT_UTF8 = 145 / 3,
+    BS_UTF16_SIZE = 146 / 3,
+    BS_PUT_UTF16 = 147 / 3,
+    BS_PUT_UTF32 = 148 / 3,
     ON_LOAD = 149 / 0,
     GC_BIF3 = 152 / 7,
     LINE = 153 / 1,
@@ -147,4 +192,11 @@ opcodes! {
     BS_MATCH = 182 / 3,
     EXECUTABLE_LINE = 183 / 2,
     DEBUG_LINE = 184 / 4,
+    BIF3 = 185 / 6,
+    IS_ANY_NATIVE_RECORD = 186 / 2,
+    IS_NATIVE_RECORD = 187 / 4,
+    GET_RECORD_ELEMENTS = 188 / 3,
+    PUT_RECORD = 189 / 6,
+    IS_RECORD_ACCESSIBLE = 190 / 3,
+    GET_RECORD_FIELD = 191 / 5,
 }

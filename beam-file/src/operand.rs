@@ -29,6 +29,8 @@ indices! {
     LambdaIndex,
     /// Into `Module::functions`.
     FunctionIndex,
+    /// Into `Module::records`.
+    RecordIndex,
     /// Into `Module::types`.
     TypeIndex,
     /// Below `Module::label_count`, and defined in the function that uses it.

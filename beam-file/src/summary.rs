@@ -1,10 +1,13 @@
 //! What a module names, without decoding its code.
 
 use std::collections::HashSet;
+use std::ops::RangeInclusive;
 
+use beamc_abi::Release;
 use beamc_etf::{AtomRef, Envelope, Token};
 
 use crate::literals::EncodedLiterals;
+use crate::survey::Survey;
 use crate::{AtomIndex, Container, Error, Import, tables};
 
 #[derive(Clone, Debug)]
@@ -17,6 +20,9 @@ pub struct Summary {
     pub external_funs: Vec<Import>,
     pub exports: Vec<(AtomIndex, u8)>,
     pub has_on_load: bool,
+    /// As [`crate::Module::nif_slots`].
+    pub nif_slots: u32,
+    releases: RangeInclusive<Release>,
     /// The size of the Code chunk, a measure of how long compiling takes.
     pub code_size: usize,
 }
@@ -29,19 +35,35 @@ impl Summary {
     pub fn from_container(file: &Container<'_>) -> Result<Summary, Error> {
         let atoms = file.read("AtU8", tables::atoms)?;
         let exports = file.read("ExpT", |chunk| tables::exports(chunk, &atoms))?;
+        let Survey { has_on_load, releases } = Survey::of(file)?;
         let mut summary = Summary {
             name: atoms[0].clone(),
             imports: file.read("ImpT", |chunk| tables::imports(chunk, &atoms))?,
             atoms,
             external_funs: Vec::new(),
             exports: exports.iter().map(|export| (export.name, export.arity)).collect(),
-            has_on_load: file.has_on_load()?,
+            has_on_load,
+            nif_slots: 0,
+            releases,
             code_size: file.required("Code")?.len(),
         };
+        if crate::nifs::loads_library(&summary.atoms, &summary.imports) {
+            summary.nif_slots = crate::code::open(file.required("Code")?)?.0.label_count;
+        }
         summary
             .scan(&file.read_optional("LitT", EncodedLiterals::read)?)
             .map_err(Error::BadLiteral)?;
         Ok(summary)
+    }
+
+    /// Fails if the stock VM of that release would not load the module.
+    pub fn check_release(&self, running: Release) -> Result<(), Error> {
+        let (oldest, newest) = self.releases.clone().into_inner();
+        match self.releases.contains(&running) {
+            true => Ok(()),
+            false if running < oldest => Err(Error::OtherRelease { running, nearest: oldest }),
+            false => Err(Error::OtherRelease { running, nearest: newest }),
+        }
     }
 
     pub fn atom(&self, atom: AtomIndex) -> &str {

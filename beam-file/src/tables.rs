@@ -44,15 +44,25 @@ impl Container<'_> {
     }
 }
 
+pub(crate) struct AtomCount {
+    count: u32,
+    /// The format since OTP 28, whose lengths may exceed a byte.
+    pub has_long_names: bool,
+}
+
+pub(crate) fn atom_count(chunk: &mut Cursor<'_>) -> Result<AtomCount, Problem> {
+    let count = chunk.u32()? as i32;
+    Ok(AtomCount { count: count.unsigned_abs(), has_long_names: count < 0 })
+}
+
 /// Never empty: the first is the module's name.
 pub(crate) fn atoms(chunk: &mut Cursor<'_>) -> Result<Vec<String>, Problem> {
-    // A negative count marks the format of OTP 28, whose lengths may exceed a byte.
-    let count = chunk.u32()? as i32;
+    let AtomCount { count, has_long_names } = atom_count(chunk)?;
     if count == 0 {
         return Err("no module name");
     }
-    chunk.repeat(count.unsigned_abs(), |entry| {
-        let len = if count < 0 { entry.unsigned()? } else { usize::from(entry.u8()?) };
+    chunk.repeat(count, |entry| {
+        let len = if has_long_names { entry.unsigned()? } else { usize::from(entry.u8()?) };
         let name = entry.text(len)?;
         if len > MAX_ATOM_CHARACTERS && name.chars().count() > MAX_ATOM_CHARACTERS {
             return Err("an atom that is too long");

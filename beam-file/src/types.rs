@@ -3,11 +3,6 @@
 use crate::cursor::Cursor;
 use crate::error::Problem;
 
-const VERSION: u32 = 3;
-const HAS_LOWER: u16 = 1 << 12;
-const HAS_UPPER: u16 = 1 << 13;
-const HAS_UNIT: u16 = 1 << 14;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Type {
     /// The kinds of term that the value may be: a union of the constants below.
@@ -33,20 +28,27 @@ impl Type {
     pub const PORT: u16 = 1 << 9;
     pub const REFERENCE: u16 = 1 << 10;
     pub const TUPLE: u16 = 1 << 11;
-    pub const ANY: u16 = (1 << 12) - 1;
+    pub const RECORD: u16 = 1 << 12;
+    pub const ANY: u16 = (1 << 13) - 1;
 }
 
 /// Types are only hints, so a table in another version's format counts as empty.
 pub(crate) fn read(chunk: &mut Cursor<'_>) -> Result<Vec<Type>, Problem> {
-    if chunk.u32()? != VERSION {
-        return Ok(Vec::new());
-    }
+    // An entry has a bit for each kind, and above those a flag for each field that follows.
+    let every_kind = match chunk.u32()? {
+        3 => Type::ANY & !Type::RECORD,
+        4 => Type::ANY,
+        _ => return Ok(Vec::new()),
+    };
+    let [has_lower, has_upper, has_unit] = [1, 2, 4].map(|flag| (every_kind + 1) * flag);
     chunk.table(|entry| {
         let bits = entry.u16()?;
         let mut bound =
             |flag| (bits & flag != 0).then(|| entry.array().map(i64::from_be_bytes)).transpose();
-        let (lower, upper) = (bound(HAS_LOWER)?, bound(HAS_UPPER)?);
-        let unit = if bits & HAS_UNIT != 0 { u16::from(entry.u8()?) + 1 } else { 1 };
-        Ok(Type { kinds: bits & Type::ANY, lower, upper, unit })
+        let (lower, upper) = (bound(has_lower)?, bound(has_upper)?);
+        let unit = if bits & has_unit != 0 { u16::from(entry.u8()?) + 1 } else { 1 };
+        // What a compiler took for any term may be of a kind that came after it.
+        let kinds = if bits & every_kind == every_kind { Type::ANY } else { bits & every_kind };
+        Ok(Type { kinds, lower, upper, unit })
     })
 }

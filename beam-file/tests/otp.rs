@@ -100,6 +100,6 @@ fn code_from_other_releases_says_so() {
         changed[code + offset] = byte;
         Module::parse(&changed).unwrap_err()
     };
-    assert_eq!(with_byte(11, 190), Error::TooNew { opcode: 190 });
+    assert_eq!(with_byte(11, 200), Error::TooNew { opcode: 200 });
     assert_eq!(with_byte(20, 103), Error::TooOld { opcode: Some(103) });
 }

@@ -17,6 +17,8 @@ pub use display::AtomSyntax;
 pub use envelope::{Envelope, compress};
 pub use error::Error;
 pub use reader::Reader;
-pub use token::{AtomRef, ExternalFun, Fun, MAX_REFERENCE_WORDS, Pid, Port, Reference, Token};
+pub use token::{
+    AtomRef, ExternalFun, Fun, MAX_REFERENCE_WORDS, Pid, Port, Record, Reference, Token,
+};
 pub use value::{Opaque, Value};
 pub use value_codec::MAX_DEPTH;

@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
-use crate::token::{AtomRef, ExternalFun, Fun, MAX_REFERENCE_WORDS, Pid, Port, Reference, Token};
+use crate::token::{
+    AtomRef, ExternalFun, Fun, MAX_REFERENCE_WORDS, Pid, Port, Record, Reference, Token,
+};
 use crate::{Error, tag};
 
 const MAX_ATOM_CHARACTERS: usize = 255;
@@ -116,6 +118,7 @@ impl<'a> Reader<'a> {
                 Token::ExternalFun(Box::new(ExternalFun { module, function, arity }))
             }
             tag::NEW_FUN => Token::Fun(Box::new(self.fun()?)),
+            tag::RECORD => Token::Record(Box::new(self.record()?)),
             _ => Token::Atom(self.atom_after(kind)?),
         })
     }
@@ -213,6 +216,18 @@ impl<'a> Reader<'a> {
         };
         self.announce(free_count.into())?;
         Ok(Fun { module, arity, uniq, index, free_count, old_index, old_uniq, creator })
+    }
+
+    fn record(&mut self) -> Result<Record<'a>, Error> {
+        let count = self.u32()?;
+        let is_exported = match self.u8()? {
+            flags @ (0 | 1) => flags == 1,
+            _ => return Err(Error::Invalid("record")),
+        };
+        let (module, name) = (self.atom()?, self.atom()?);
+        let fields = (0..count).map(|_| self.atom()).collect::<Result<_, _>>()?;
+        self.announce(count.into())?;
+        Ok(Record { module, name, is_exported, fields })
     }
 
     fn integer_field(&mut self) -> Result<i32, Error> {

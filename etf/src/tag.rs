@@ -1,6 +1,7 @@
 //! The bytes that introduce each kind of term, named as in the format's documentation.
 
 pub const VERSION: u8 = 131;
+pub const RECORD: u8 = 67;
 pub const DIST_HEADER: u8 = 68;
 pub const DIST_FRAGMENT_HEADER: u8 = 69;
 pub const NEW_FLOAT: u8 = 70;

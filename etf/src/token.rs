@@ -35,6 +35,8 @@ pub enum Token<'a> {
     ExternalFun(Box<ExternalFun<'a>>),
     /// `free_count` captured values follow.
     Fun(Box<Fun<'a>>),
+    /// A value follows for each field.
+    Record(Box<Record<'a>>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -95,6 +97,15 @@ pub struct Fun<'a> {
     pub creator: Pid<'a>,
 }
 
+/// The definition of a native record.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Record<'a> {
+    pub module: AtomRef<'a>,
+    pub name: AtomRef<'a>,
+    pub is_exported: bool,
+    pub fields: Vec<AtomRef<'a>>,
+}
+
 impl Token<'_> {
     /// How many terms follow as this one's children.
     #[inline]
@@ -104,6 +115,7 @@ impl Token<'_> {
             Token::Tuple(arity) => u64::from(*arity),
             Token::Map(size) => u64::from(*size) * 2,
             Token::Fun(fun) => u64::from(fun.free_count),
+            Token::Record(record) => record.fields.len() as u64,
             _ => 0,
         }
     }

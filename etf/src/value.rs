@@ -31,7 +31,7 @@ pub enum Value {
         function: String,
         arity: u8,
     },
-    /// A pid, port, reference or local fun, kept in its encoded form without the version byte.
+    /// A pid, port, reference, local fun or native record, encoded and without the version byte.
     Opaque(Opaque, Vec<u8>),
 }
 
@@ -41,6 +41,7 @@ pub enum Opaque {
     Port,
     Reference,
     Fun,
+    Record,
 }
 
 impl Value {

@@ -173,12 +173,15 @@ fn leaf(token: Token<'_>, start: &[u8], reader: &mut Reader<'_>) -> Result<Value
         Token::Pid(_) => opaque(Opaque::Pid, reader),
         Token::Port(_) => opaque(Opaque::Port, reader),
         Token::Reference(_) => opaque(Opaque::Reference, reader),
-        Token::Fun(fun) => {
-            let pending_after = reader.pending() - u64::from(fun.free_count);
+        Token::Fun(_) | Token::Record(_) => {
+            let pending_after = reader.pending() - token.child_count();
             while reader.pending() > pending_after {
                 reader.token()?;
             }
-            opaque(Opaque::Fun, reader)
+            opaque(
+                if matches!(token, Token::Fun(_)) { Opaque::Fun } else { Opaque::Record },
+                reader,
+            )
         }
     })
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use beamc_tests::{beamc_build, beamc_build_node, build, erlc, run};
+use beamc_tests::{beamc_build, beamc_build_node, build, erlc, run, succeed};
 use libtest_mimic::Trial;
 
 use crate::{
@@ -108,7 +108,8 @@ fn bad_input_is_explained() -> Result<()> {
         ("app/ebin/app.app", "{application, app,\n[{vsn \"1\"}]}."),
         ("old.script", r#"{script, {"old", "1"}, [{path, ["$ROOT/lib/kernel-9.0/ebin"]}]}."#),
         ("needy.script", r#"{script, {"needy", "1"}, [{path, ["$ROOT/lib/absent-1/ebin"]}]}."#),
-        ("otp27/releases/27/OTP_VERSION", "27.3\n"),
+        ("otp26/releases/26/OTP_VERSION", "26.2\n"),
+        ("otp30/releases/30/OTP_VERSION", "30.0-rc1\n"),
         ("project/mix.exs", ""),
     ];
     for (name, text) in files {
@@ -116,7 +117,14 @@ fn bad_input_is_explained() -> Result<()> {
         fs::create_dir_all(path.with_file_name(""))?;
         fs::write(path, text)?;
     }
+    std::os::unix::fs::symlink(directory.path().join("quiet.erl"), directory.path().join("link"))?;
+    fs::File::create(directory.path().join("hole"))?.set_len(5 << 30)?;
+    for arguments in [["-cf", "link.tar", "link"], ["-cSf", "huge.tar", "hole"]] {
+        succeed(Command::new("tar").args(arguments).current_dir(&directory), LIMIT)?;
+    }
     let cases = [
+        ("link.tar", "quiet.erl, outside the tarball"),
+        ("huge.tar", "holds over 4 GB"),
         ("absent.beam", "cannot read absent.beam"),
         ("empty.beam", "empty.beam: "),
         ("junk.boot", "junk.boot: the boot script is damaged"),
@@ -126,7 +134,8 @@ fn bad_input_is_explained() -> Result<()> {
         ("quiet.erl --main quiet", "quiet.erl does not export main/1"),
         ("quiet.erl --main loud", "the main module loud is in none of the inputs"),
         ("quiet.erl --main quiet --app absent", "--app absent"),
-        ("quiet.erl --main quiet --otp otp27", "is OTP 27.3"),
+        ("quiet.erl --main quiet --otp otp26", "is OTP 26.2, and beamc supports OTP 27 to 29"),
+        ("quiet.erl --main quiet --otp otp30", "is OTP 30.0-rc1, and beamc supports"),
         ("quiet.erl --main quiet --target z80", "x86_64-linux"),
         ("app --main app", "app.app: line 2"),
         ("old.script", "needs kernel 9.0"),

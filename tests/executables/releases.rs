@@ -6,6 +6,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use beamc_tests::target::Target;
 use beamc_tests::{beamc_build, build, in_repository, run, succeed};
 use libtest_mimic::Trial;
 use rustix::process::{Pid, Signal, kill_process};
@@ -13,7 +14,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use crate::chroot::Chroot;
 use crate::{LIMIT, Shared, artifact, expect_failure, expect_output, trial};
 
-struct Sample {
+pub struct Sample {
     name: &'static str,
     project: &'static str,
     /// A shell command, run in a copy of the project.
@@ -52,7 +53,7 @@ impl Sample {
         self
     }
 
-    fn executable(&self) -> Result<&PathBuf> {
+    pub fn executable(&self) -> Result<&PathBuf> {
         self.executable.get(|| {
             let project = fresh_copy(&format!("examples/{}", self.project), self.name)?;
             build(
@@ -73,9 +74,25 @@ impl Sample {
 
     fn prints_its_output_in_a_chroot(&self) -> Result<()> {
         let chroot = Chroot::with(self.executable()?)?;
-        let expected = in_repository("examples").join(self.project).join(self.expected);
-        expect_output(chroot.command().args(self.arguments), &fs::read_to_string(expected)?)?;
+        self.expect_its_output(&mut chroot.command())?;
         chroot.expect_untouched()
+    }
+
+    /// qemu needs its libraries, so there is no chroot.
+    fn prints_its_output_on(&self, target: Target) -> Result<()> {
+        let project = self.executable()?.with_file_name("");
+        let executable = project.join(target.name());
+        let mut beamc = beamc_build(&executable, &[]);
+        build(beamc.arg(project.join(self.input)).args(["--target", &target.name()]))?;
+        let home = tempfile::tempdir()?;
+        self.expect_its_output(
+            target.command(&executable).env("HOME", home.path()).current_dir(&home),
+        )
+    }
+
+    fn expect_its_output(&self, command: &mut Command) -> Result<()> {
+        let expected = in_repository("examples").join(self.project).join(self.expected);
+        expect_output(command.args(self.arguments), &fs::read_to_string(expected)?)
     }
 }
 
@@ -84,11 +101,20 @@ static SHOP_REBOOT: Sample = sample("shop_reboot", "mix_release", "mix release s
     .expecting("expected_reboot.txt");
 static TALLY: Sample =
     sample("tally", "mix_escript", "mix escript.build", "tally").with_arguments();
-static DEPOT: Sample = sample("depot", "rebar_release", "escript assemble.escript", ".");
+pub static DEPOT: Sample = sample("depot", "rebar_release", "escript assemble.escript", ".");
 static DEPOT_ESCRIPT: Sample = sample(
     "depot_escript",
     "rebar_release",
     "escript assemble.escript",
+    "_build/default/bin/depot",
+)
+.with_arguments()
+.expecting("expected_escript.txt");
+static DEPOT_BY_REBAR3: Sample = sample("depot_by_rebar3", "rebar_release", "rebar3 release", ".");
+static DEPOT_ESCRIPT_BY_REBAR3: Sample = sample(
+    "depot_escript_by_rebar3",
+    "rebar_release",
+    "rebar3 escriptize",
     "_build/default/bin/depot",
 )
 .with_arguments()
@@ -98,9 +124,19 @@ static GLEAM: Sample =
 
 pub fn trials() -> Vec<Trial> {
     let samples = [&SHOP, &SHOP_REBOOT, &TALLY, &DEPOT, &DEPOT_ESCRIPT, &GLEAM];
-    let samples = samples.map(|sample| {
-        trial(format!("releases::{}", sample.name), || sample.prints_its_output_in_a_chroot())
-    });
+    let check = |sample: &'static Sample| {
+        trial(format!("releases::{}", sample.name), || match crate::target() {
+            Target::Host => sample.prints_its_output_in_a_chroot(),
+            other => sample.prints_its_output_on(other),
+        })
+    };
+    // The toolchain has no rebar3.
+    let by_rebar3 = [&DEPOT_BY_REBAR3, &DEPOT_ESCRIPT_BY_REBAR3]
+        .map(|sample| check(sample).with_ignored_flag(true));
+    let samples = samples.map(check).into_iter().chain(by_rebar3);
+    if crate::target() != Target::Host {
+        return samples.collect();
+    }
     let others = [
         trial("releases::configuration_is_read_at_each_start", configuration_is_read_at_each_start),
         trial("releases::exit_statuses", exit_statuses),
@@ -115,7 +151,7 @@ pub fn trials() -> Vec<Trial> {
         trial("releases::relx_commands", relx_commands),
         trial("releases::inspect", inspect),
     ];
-    samples.into_iter().chain(others).collect()
+    samples.chain(others).collect()
 }
 
 /// Copies a directory of the checkout to where a test may build in it.

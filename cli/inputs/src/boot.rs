@@ -128,7 +128,9 @@ impl BootScript {
 
     /// The steps that call a function.
     pub fn calls(&self) -> impl Iterator<Item = &Value> {
-        self.steps.iter().filter_map(|step| if let Step::Call(call) = step { Some(call) } else { None })
+        self.steps
+            .iter()
+            .filter_map(|step| if let Step::Call(call) = step { Some(call) } else { None })
     }
 
     /// The script for an executable in which the modules of `loaded` are already loaded, and listed

@@ -13,7 +13,7 @@ use crate::boot::{BootScript, Search};
 use crate::draft::{Draft, open, summarize};
 use crate::otp::OtherOtp;
 use crate::tree::{self, DIRECTORY, EXECUTABLE, REGULAR};
-use crate::{native, entry_points, File, Module, Program, Request};
+use crate::{File, Module, Program, Request, entry_points, native};
 
 /// Applications whose modules may be inlined into their callers.
 const SEALED: &[&str] = &["kernel", "stdlib", "compiler", "elixir"];
@@ -56,7 +56,8 @@ pub fn finish(
     if let Main { module, function, .. } = &mut program {
         check_main(&modules, module, function)?;
     }
-    let entry_points = if request.trim { entry_points::find(&draft, &program) } else { Default::default() };
+    let entry_points =
+        if request.trim { entry_points::find(&draft, &program) } else { Default::default() };
     let index = Path::new(HELPERS).join("modules");
     draft.tree.insert(&index, module_index(&loaded).encode(), REGULAR);
     let loaded = loaded.iter().flat_map(|(_, names)| names).collect();
@@ -105,7 +106,19 @@ pub fn finish(
     let files =
         files.filter(|file| file.mode != DIRECTORY || !occupied.contains(&file.path)).collect();
     let applications = draft.applications.into_values().collect();
-    Ok(Program { name, nifs, is_dynamic, inputs, applications, modules, files, manifest, release: draft.otp.release, entry_points, notes: draft.notes })
+    Ok(Program {
+        name,
+        nifs,
+        is_dynamic,
+        inputs,
+        applications,
+        modules,
+        files,
+        manifest,
+        release: draft.otp.release,
+        entry_points,
+        notes: draft.notes,
+    })
 }
 
 fn embedded(path: &Path) -> PathBuf {

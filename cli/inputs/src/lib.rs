@@ -28,8 +28,8 @@ use beamc_launch::manifest::{self, Manifest};
 use beamc_stdlib_cache::Cache;
 
 pub use application::Application;
-pub use entry_points::EntryPoints;
 use draft::Draft;
+pub use entry_points::EntryPoints;
 use input::Input;
 pub use native::Nif;
 use otp::Otp;

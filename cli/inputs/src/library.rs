@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::application::split_directory_name;
-use crate::otp::{Otp, find_program};
+use crate::otp::{Otp, find_programs};
 use crate::tree::{file_name, has_extension, list, stem};
 
 pub struct Installed {
@@ -24,8 +24,9 @@ impl Library {
     /// As on a code path, `ERL_LIBS` comes before OTP, and a newer version before an older one.
     pub fn scan(otp: &Otp) -> Result<Library> {
         let own = std::env::var_os("ERL_LIBS").unwrap_or_default();
-        let elixir =
-            find_program("elixir").and_then(|elixir| Some(elixir.ancestors().nth(2)?.join("lib")));
+        let elixir = find_programs("elixir")
+            .next()
+            .and_then(|elixir| Some(elixir.ancestors().nth(2)?.join("lib")));
         let elixir = elixir.filter(|lib| lib.join("elixir/ebin").is_dir());
         let otp_lib = otp.root.join("lib");
         let mut library = Library { applications: BTreeMap::new(), owners: HashMap::new() };

@@ -1,20 +1,21 @@
 //! The OTP installation at hand, and the few steps of a build that run on it.
 
 use std::ffi::OsStr;
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail};
+use beamc_abi::Release;
 use beamc_stdlib_cache::{Cache, Entry};
 
 use crate::tree::{self, file_name};
-
-const SUPPORTED_RELEASE: &str = "28";
 
 const HELPERS: &[(&str, &str)] = &[
     ("beamc_boot", include_str!("../../erlang/beamc_boot.erl")),
     ("beamc_main", include_str!("../../erlang/beamc_main.erl")),
     ("beamc_remote", include_str!("../../erlang/beamc_remote.erl")),
+    ("beamc_socket", include_str!("../../erlang/beamc_socket.erl")),
     ("beamc_tool", include_str!("../../erlang/beamc_tool.erl")),
 ];
 
@@ -22,35 +23,65 @@ pub struct Otp {
     pub root: PathBuf,
     /// Such as `28.5`.
     pub version: String,
+    pub release: Release,
     /// The modules of `cli/erlang`, compiled.
     helpers: Entry,
 }
 
+/// An error that another installation might not have.
+#[derive(Debug)]
+pub struct OtherOtp(pub String);
+
+impl fmt::Display for OtherOtp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for OtherOtp {}
+
 impl Otp {
-    pub fn find(given: Option<&Path>, cache: &Cache) -> Result<Otp> {
-        let (root, version) = match given {
-            Some(directory) => installation(directory).with_context(|| {
+    /// Runs `build` on the installation that is given, or else on that of each `erl` on `PATH` until
+    /// one fits the input. If none does, the error is about the first.
+    pub fn with_fitting<T>(
+        given: Option<&Path>,
+        cache: &Cache,
+        build: impl Fn(&Otp) -> Result<T>,
+    ) -> Result<T> {
+        let build_on = |(root, version)| build(&Otp::new(root, version, cache)?);
+        if let Some(directory) = given {
+            return build_on(installation(directory).with_context(|| {
                 format!(
                     "{} is not an OTP installation; --otp takes what code:root_dir() returns",
                     directory.display()
                 )
-            })?,
-            None => on_path()?,
-        };
-        if version.split('.').next() != Some(SUPPORTED_RELEASE) {
-            bail!(
-                "{} is OTP {version}, and beamc supports OTP {SUPPORTED_RELEASE}. Put its erl on \
-                 PATH, or name it with --otp",
-                root.display()
-            );
+            })?);
         }
-        let key = blake3::hash(format!("{version}{HELPERS:?}").as_bytes());
-        let helpers = cache.get_or_build(key.as_bytes(), || compile_helpers(&root))?;
-        Ok(Otp { root, version, helpers })
+        let mut on_path = find_programs("erl").map(|erl| installation_of(&erl));
+        let first = on_path.next().with_context(|| {
+            format!("there is no erl on PATH. Install {}, or name it with --otp", supported())
+        })?;
+        let does_not_fit =
+            |result: &Result<T>| result.as_ref().is_err_and(anyhow::Error::is::<OtherOtp>);
+        let result = build_on(first?);
+        match does_not_fit(&result) {
+            true => on_path.flatten().map(build_on).find(|r| !does_not_fit(r)).unwrap_or(result),
+            false => result,
+        }
     }
 
-    pub fn release(&self) -> &'static str {
-        SUPPORTED_RELEASE
+    fn new(root: PathBuf, version: String, cache: &Cache) -> Result<Otp> {
+        let Some(release) = Release::of_version(&version) else {
+            bail!(OtherOtp(format!(
+                "{} is OTP {version}, and beamc supports {}. Put the erl of one of those on PATH, \
+                 or name it with --otp",
+                root.display(),
+                supported()
+            )));
+        };
+        let key = blake3::hash(format!("{version}{HELPERS:?}").as_bytes());
+        let helpers = cache.get_or_build(key.as_bytes(), || compile_helpers(&root))?;
+        Ok(Otp { root, version, release, helpers })
     }
 
     pub fn helper(&self, module: &str) -> Result<Vec<u8>> {
@@ -82,17 +113,16 @@ fn installation(directory: &Path) -> Option<(PathBuf, String)> {
     })
 }
 
-fn on_path() -> Result<(PathBuf, String)> {
-    let erl = find_program("erl").with_context(|| {
-        format!(
-            "there is no erl on PATH. Install Erlang/OTP {SUPPORTED_RELEASE}, or name it with --otp"
-        )
-    })?;
+fn supported() -> String {
+    format!("OTP {} to {}", Release::OLDEST, Release::NEWEST)
+}
+
+fn installation_of(erl: &Path) -> Result<(PathBuf, String)> {
     if let Some(found) = erl.ancestors().nth(2).and_then(installation) {
         return Ok(found);
     }
     // A version manager's shim is outside the installation, and has to be asked.
-    let root = run(Command::new(&erl).args([
+    let root = run(Command::new(erl).args([
         "-noshell",
         "-eval",
         "io:put_chars(code:root_dir()), halt().",
@@ -103,14 +133,12 @@ fn on_path() -> Result<(PathBuf, String)> {
     })
 }
 
-/// With symbolic links resolved.
-pub fn find_program(name: &str) -> Option<PathBuf> {
-    let path = std::env::var_os("PATH")?;
-    std::env::split_paths(&path)
-        .map(|directory| directory.join(name))
-        .find(|file| file.is_file())?
-        .canonicalize()
-        .ok()
+/// In the order of `PATH`, with symbolic links resolved.
+pub fn find_programs(name: &str) -> impl Iterator<Item = PathBuf> {
+    let directories: Vec<_> =
+        std::env::var_os("PATH").iter().flat_map(std::env::split_paths).collect();
+    let files = directories.into_iter().map(move |directory| directory.join(name));
+    files.filter(|file| file.is_file()).filter_map(|file| file.canonicalize().ok())
 }
 
 fn compile_helpers(root: &Path) -> Result<Vec<(String, Vec<u8>)>> {

@@ -1,6 +1,5 @@
 //! Releases made by mix, relx or systools. The embedded tree has the release's own layout.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -10,6 +9,7 @@ use beamc_launch::manifest::{Program, Release};
 use crate::boot::{BootScript, Search};
 use crate::draft::Draft;
 use crate::finish::trampoline;
+use crate::otp::OtherOtp;
 use crate::terms;
 use crate::tree::{self, EXECUTABLE, file_name, has_extension};
 
@@ -23,14 +23,8 @@ pub fn add_tarball(
     path: &Path,
     embed_cookie: bool,
 ) -> Result<(String, Program)> {
-    let file = std::fs::File::open(path)?;
-    let contents: Box<dyn Read> = match has_extension(path, "tar") {
-        true => Box::new(file),
-        false => Box::new(flate2::read::GzDecoder::new(file)),
-    };
     let directory = tempfile::tempdir()?;
-    (tar::Archive::new(contents).unpack(&directory))
-        .map_err(|error| anyhow!("the tarball is damaged ({error}); make it again"))?;
+    crate::archive::unpack_tarball(path, directory.path())?;
     // A tarball may wrap the release in a directory.
     let mut roots = [directory.path().to_owned()].into_iter().chain(tree::list(directory.path())?);
     let root = roots
@@ -39,8 +33,10 @@ pub fn add_tarball(
 
     // Messages name a file by its place in the tarball.
     let unpacked = format!("{}/", root.display());
-    let added = add(draft, &root, embed_cookie)
-        .map_err(|error| anyhow!(format!("{error:#}").replace(&unpacked, "")))?;
+    let added = add(draft, &root, embed_cookie).map_err(|error| {
+        let message = format!("{error:#}").replace(&unpacked, "");
+        if error.is::<OtherOtp>() { anyhow!(OtherOtp(message)) } else { anyhow!(message) }
+    })?;
     for note in &mut draft.notes {
         *note = note.replace(&unpacked, "");
     }

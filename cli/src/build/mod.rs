@@ -97,7 +97,13 @@ impl Plan {
             driver::check_cpu(target, cpu)?;
         }
         let program = beamc_inputs::gather(&options.request(target), cache)?;
-        Ok(Plan { target, cpu: options.cpu.clone(), launch: program.manifest.encode(), kept: options.trim.then(|| options.keep.clone()), program })
+        Ok(Plan {
+            target,
+            cpu: options.cpu.clone(),
+            launch: program.manifest.encode(),
+            kept: options.trim.then(|| options.keep.clone()),
+            program,
+        })
     }
 
     fn linking(&self) -> Linking {

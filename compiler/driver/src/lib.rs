@@ -77,7 +77,11 @@ pub fn build(
     objects.push(image_file.path().to_owned());
     objects.extend(libcrypto);
     beamc_linker::link(&runtime, &objects, output)?;
-    Ok(Report { compiled, trimmed: trim::summarise(&world), warnings: world.unwritten_natives(&runtime) })
+    Ok(Report {
+        compiled,
+        trimmed: trim::summarise(&world),
+        warnings: world.unwritten_natives(&runtime),
+    })
 }
 
 /// Fails, with the names of those that can, unless the CPU can run the target's executables.

@@ -21,7 +21,8 @@ pub struct View<'a> {
 
 impl<'a> View<'a> {
     pub fn new(world: &'a World<'a>, member: &'a Member<'a>) -> View<'a> {
-        let mut view = View { release: world.release, sources: vec![member], direct: BTreeSet::new() };
+        let mut view =
+            View { release: world.release, sources: vec![member], direct: BTreeSet::new() };
         let mut read = 0;
         while let Some(&source) = view.sources.get(read) {
             read += 1;

@@ -68,12 +68,24 @@ impl<'a> World<'a> {
             runtime_atoms.iter().map(String::as_str),
             compiler_atoms(program.release).chain(of_modules),
         )?;
-        let mut world = World { members, by_name, atoms, release: program.release, target: program.target, cpu: program.cpu, _only_world };
-if let Some(roots) = &program.trim {
- let chosen = trim::choose(&world, roots, runtime_atoms)?;
- world.members.iter_mut().zip(chosen).for_each(|(member, kept)| member.kept = Some(kept));
-}
-Ok(world)
+        let mut world = World {
+            members,
+            by_name,
+            atoms,
+            release: program.release,
+            target: program.target,
+            cpu: program.cpu,
+            _only_world,
+        };
+        if let Some(roots) = &program.trim {
+            let chosen = trim::choose(&world, roots, runtime_atoms)?;
+            world
+                .members
+                .iter_mut()
+                .zip(chosen)
+                .for_each(|(member, kept)| member.kept = Some(kept));
+        }
+        Ok(world)
     }
 
     pub fn member(&self, name: &str) -> Option<&Member<'a>> {
@@ -88,7 +100,8 @@ Ok(world)
 
     /// The calls that the program's own modules make to native functions that the runtime lacks.
     pub fn unwritten_natives(&self, runtime: &RuntimePack) -> Vec<Warning> {
-        let natives = natives::of(self.release).map(|native| (native.module, native.function, native.arity));
+        let natives =
+            natives::of(self.release).map(|native| (native.module, native.function, native.arity));
         let is_unwritten = |&(module, function, arity): &FunctionName<'_>| {
             !runtime.defined_natives().contains(&symbols::native(module, function, arity))
         };

@@ -221,6 +221,7 @@ impl Facts {
             Op::Copy | Op::SetElement(_) => self.of(tables, args[0]),
             Op::MakeTuple => Type::tuple(args.len() as u32),
             Op::UpdateRecord { size, .. } => Type::tuple(size),
+            Op::MakeRecord => Type::of(Kinds::RECORD),
             Op::MakeCons => Type::of(Kinds::CONS),
             Op::MakeFun(lambda) => Type::fun(FunTarget::Lambda(lambda)),
             Op::MakeMap | Op::Runtime(InstructionNative::MapAssociate) => Type::of(Kinds::MAP),

@@ -426,7 +426,8 @@ impl Block {
 impl Function {
     /// With an entry block that takes `arity` arguments.
     pub fn new(name: FunctionName, frame: FrameId, arity: u8) -> Function {
-        let mut function = Function { name, frame, blocks: Vec::new(), values: Vec::new(), unpacks_result: false };
+        let mut function =
+            Function { name, frame, blocks: Vec::new(), values: Vec::new(), unpacks_result: false };
         function.new_block(&vec![Repr::Term; arity.into()]);
         function
     }

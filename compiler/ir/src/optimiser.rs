@@ -78,7 +78,8 @@ pub fn compile(source: &beam::Module, program: &dyn Program) -> Result<Module, E
 
     let named = exports.iter().chain(&private).map(|mfa| mfa.original());
     let roots = named.chain(funs.iter().map(|fun| fun.1)).chain(on_load);
-    let functions = optimiser.finish(roots.filter(|root| !trimmed.contains(&root.mfa)).collect())?;
+    let functions =
+        optimiser.finish(roots.filter(|root| !trimmed.contains(&root.mfa)).collect())?;
     Ok(Module { tables: optimiser.tables, functions, exports, funs, on_load })
 }
 

@@ -21,6 +21,7 @@ bitflags::bitflags! {
         const PORT = 1 << 9;
         const REFERENCE = 1 << 10;
         const TUPLE = 1 << 11;
+        const RECORD = 1 << 12;
     }
 }
 
@@ -33,7 +34,8 @@ impl Kinds {
         .union(Kinds::FUN)
         .union(Kinds::MAP)
         .union(Kinds::REFERENCE)
-        .union(Kinds::TUPLE);
+        .union(Kinds::TUPLE)
+        .union(Kinds::RECORD);
 }
 
 /// Each field after `kinds` says what holds if the term is of the kind it concerns.

@@ -9,6 +9,10 @@ use expect_test::{Expect, expect};
 struct Alone;
 
 impl beamc_ir::Program for Alone {
+    fn release(&self) -> beamc_abi::Release {
+        beamc_abi::Release::Otp28
+    }
+
     fn binds_directly(&self, _: &str, _: &str, _: u8) -> bool {
         false
     }

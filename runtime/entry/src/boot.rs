@@ -1,7 +1,7 @@
 //! From the command line to the first processes.
 
 use std::convert::Infallible;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::io::{Error, Result};
 use std::os::unix::ffi::OsStrExt;
 
@@ -14,23 +14,34 @@ use beamc_sys::file_names::{self, Encoding, OnInvalid};
 use beamc_sys::{fs, machine};
 use beamc_term::{Atom, Heap, HeapSettings, Term, atom};
 use beamc_vm::process::{MaxHeapSize, Priority, SpawnOptions, Start, Unstarted};
-use beamc_vm::settings::{self, Settings, Stress};
+use beamc_vm::settings::{self, Release, Settings, Stress};
 
 /// Returns only if the system cannot start.
-pub fn boot(launch_data: &'static [u8]) -> Result<Infallible> {
+pub fn boot(launch_data: &'static [u8], command_line: Vec<OsString>) -> Result<Infallible> {
     let read = |path: &[u8]| Some(fs::read(OsStr::from_bytes(path)).ok()?.into_owned());
-    let boot = beamc_launch::launch(launch_data, &read);
-    let manifest =
-        Manifest::decode(launch_data).ok_or_else(|| Error::other("the executable is damaged"))?;
+    let boot = beamc_launch::launch(command_line, launch_data, &read);
+    let damaged = || Error::other("the executable is damaged");
+    let manifest = Manifest::decode(launch_data).ok_or_else(damaged)?;
+    let release = Release::of_version(&manifest.otp_version).ok_or_else(damaged)?;
     let processors = machine::usable_processors();
-    settings::install(machine_settings(&boot.emulator, processors)?)?;
+    settings::install(machine_settings(release, &boot.emulator, processors)?)?;
     start_services(&boot)?;
     beamc_bifs_process::install(describe_system(&boot.emulator, &manifest, processors));
+    beamc_vm::halt::on_crash(write_crash_dump);
     spawn_first_processes(&boot.init_arguments)?;
     beamc_vm::scheduler::run()
 }
 
-fn machine_settings(emulator: &Emulator, processors: usize) -> Result<Settings> {
+fn write_crash_dump(slogan: &str) {
+    let sources = beamc_dump::Sources {
+        system_version: beamc_bifs_process::system_version,
+        modules: beamc_bifs_code::probes::loaded,
+        persistent_terms: beamc_bifs_tables::persistent_terms,
+    };
+    beamc_dump::write(slogan, &sources);
+}
+
+fn machine_settings(release: Release, emulator: &Emulator, processors: usize) -> Result<Settings> {
     let (schedulers, schedulers_online) = emulator.schedulers.resolve(processors);
     let (heap, limit) = (HeapSettings::DEFAULT, emulator.max_heap_size);
     let spawn_defaults = SpawnOptions {
@@ -51,6 +62,7 @@ fn machine_settings(emulator: &Emulator, processors: usize) -> Result<Settings> 
         is_system: false,
     };
     Ok(Settings {
+        release,
         schedulers,
         schedulers_online,
         process_limit: emulator.process_limit.unwrap_or(1 << 20),
@@ -96,6 +108,9 @@ fn start_services(boot: &Boot) -> Result<()> {
     }
     beamc_bifs_data::set_unicode_printable(emulator.printable_unicode);
     crate::module_paths::install();
+    #[cfg(target_env = "gnu")]
+    beamc_nif::install();
+    beamc_bifs_trace::install();
     beamc_term::external::install_funs(&beamc_vm::code::Funs);
     let on_interrupt = match emulator.on_interrupt {
         OnInterrupt::Break => beamc_ports::OnInterrupt::Menu,

@@ -13,9 +13,11 @@ mod matching;
 mod module;
 mod natives;
 mod op;
+pub mod probe;
 mod run;
 mod translate;
 mod translate_bits;
 mod translate_calls;
+mod translate_records;
 
-pub use module::{LoadError, Module, memory};
+pub use module::{LoadError, Module, memory, nif_candidates};

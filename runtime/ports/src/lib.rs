@@ -18,6 +18,7 @@ mod reader;
 mod resolver;
 mod spare;
 mod table;
+mod trace_output;
 pub mod tunnel;
 mod watch;
 
@@ -25,7 +26,8 @@ use beamc_sys::errno::{self, Errno};
 use beamc_term::{Atom, atom};
 
 pub use operations::{
-    BUILT_IN_DRIVERS, Info, Target, close, command, connect, control, data, force_command, info, open, set_data,
+    BUILT_IN_DRIVERS, Info, Target, close, command, connect, control, data, force_command, info,
+    open, set_data,
 };
 pub use os_mon::Monitor;
 pub use os_signals::{OnInterrupt, divert_terminal_signals, set_signal};

@@ -11,6 +11,7 @@ use beamc_sys::signal::{self, *};
 use beamc_sys::terminal;
 use beamc_term::{Atom, OwnedTerm, atom};
 use beamc_vm::{Peer, names};
+use parking_lot::Mutex;
 
 /// What Ctrl-C does (`+B`).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,6 +41,10 @@ const NAMES: [(Atom, i32); 12] = [
 /// Ports need `SIGCHLD` whatever the program asks for, so its wish is only noted.
 static REPORTS_CHILDREN: AtomicBool = AtomicBool::new(false);
 
+type Diversion = Box<dyn Fn(Atom) + Send>;
+
+static TERMINAL_SIGNALS: Mutex<Option<Diversion>> = Mutex::new(None);
+
 pub fn start(on_interrupt: OnInterrupt) -> Result<()> {
     set_action(SIGPIPE, Action::Ignore)?;
     let (signals, action) = match on_interrupt {
@@ -67,6 +72,13 @@ pub fn set_signal(name: Atom, action: Action) -> bool {
     true
 }
 
+/// Gives `sigcont` and `sigwinch` to `handler` instead of the signal server.
+pub fn divert_terminal_signals(handler: impl Fn(Atom) + Send + 'static) {
+    *TERMINAL_SIGNALS.lock() = Some(Box::new(handler));
+    set_signal(atom!("sigcont"), Action::Handle);
+    set_signal(atom!("sigwinch"), Action::Handle);
+}
+
 pub fn dispatch(signal: i32) {
     if signal == SIGINT {
         return break_menu();
@@ -75,6 +87,9 @@ pub fn dispatch(signal: i32) {
         return;
     }
     let Some((name, _)) = NAMES.into_iter().find(|&(_, known)| known == signal) else { return };
+    if let (SIGCONT | SIGWINCH, Some(handler)) = (signal, &*TERMINAL_SIGNALS.lock()) {
+        return handler(name);
+    }
     match names::whereis(atom!("erl_signal_server")) {
         Some(Peer::Process(server)) => {
             beamc_vm::send_owned(server, OwnedTerm::make((atom!("notify"), name)))

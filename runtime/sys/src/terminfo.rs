@@ -5,29 +5,48 @@ use std::path::PathBuf;
 
 use crate::env;
 
+/// The standard capabilities of one terminal, each at the position of its [`Name`].
 #[derive(Debug, Default)]
 pub struct Capabilities {
-    flags: Vec<&'static str>,
-    numbers: Vec<(&'static str, i32)>,
-    strings: Vec<(&'static str, Vec<u8>)>,
+    flags: Vec<bool>,
+    numbers: Vec<Option<i32>>,
+    strings: Vec<Option<Vec<u8>>>,
 }
 
-// The termcap names that OTP's line editor asks for, with their positions in a compiled entry.
-const FLAGS: [(&str, usize); 2] = [("xn", 4), ("bs", 37)];
-const NUMBERS: [(&str, usize); 2] = [("co", 0), ("li", 2)];
-const STRINGS: [(&str, usize); 11] = [
-    ("cl", 5),
-    ("cd", 7),
-    ("do", 11),
-    ("nd", 17),
-    ("up", 19),
-    ("DC", 105),
-    ("IC", 108),
-    ("ta", 134),
-    ("u6", 293),
-    ("u7", 294),
-    ("bc", 397),
-];
+/// The names of a standard capability, as in terminfo(5).
+pub struct Name {
+    pub short: &'static str,
+    pub termcap: &'static str,
+    pub long: &'static str,
+}
+
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Flag,
+    Number,
+    String,
+}
+
+/// What a terminal that follows ECMA-48 has, of what OTP does not assume by itself.
+const ANSI_FLAGS: [&str; 2] = ["xenl", "OTbs"];
+const ANSI_STRINGS: [(&str, &[u8]); 4] =
+    [("cuu1", b"\x1b[A"), ("cuf1", b"\x1b[C"), ("ht", b"\t"), ("sgr0", b"\x1b[m")];
+
+impl Kind {
+    /// In the order of a compiled entry.
+    pub fn names(self) -> impl Iterator<Item = Name> {
+        let label = ["bool ", "num ", "str "][self as usize];
+        include_str!("terminfo_names.txt").lines().filter_map(move |line| {
+            let mut words = line.strip_prefix(label)?.split(' ');
+            Some(Name { short: words.next()?, termcap: words.next()?, long: words.next()? })
+        })
+    }
+
+    /// As in termcap, only the first two letters of a code count.
+    pub fn position_of_code(self, code: &[u8]) -> Option<usize> {
+        self.names().position(|name| code.starts_with(name.termcap.as_bytes()))
+    }
+}
 
 impl Capabilities {
     /// A terminal that the database lacks, as in a container that has none, is taken to follow
@@ -39,15 +58,18 @@ impl Capabilities {
         match entry {
             Some(entry) => Capabilities::parse(&entry),
             None if ["dumb", "unknown"].contains(&terminal) => None,
-            None => Some(Capabilities {
-                flags: vec!["xn", "bs"],
-                numbers: Vec::new(),
-                strings: vec![
-                    ("up", b"\x1b[A".into()),
-                    ("nd", b"\x1b[C".into()),
-                    ("ta", b"\t".into()),
-                ],
-            }),
+            None => Some(Capabilities::ansi()),
+        }
+    }
+
+    fn ansi() -> Capabilities {
+        let string = |name: Name| {
+            ANSI_STRINGS.iter().find(|known| known.0 == name.short).map(|known| known.1.to_vec())
+        };
+        Capabilities {
+            flags: Kind::Flag.names().map(|name| ANSI_FLAGS.contains(&name.short)).collect(),
+            numbers: Vec::new(),
+            strings: Kind::String.names().map(string).collect(),
         }
     }
 
@@ -65,35 +87,35 @@ impl Capabilities {
         let numbers = (flags + flag_count).next_multiple_of(2);
         let offsets = numbers + number_count * number_size;
         let text = entry.get(offsets + 2 * string_count..)?;
-        let flag =
-            |(name, index)| (index < flag_count && entry[flags + index] == 1).then_some(name);
-        let number = |(name, index)| {
-            let value = short(numbers + index * number_size)?;
-            (index < number_count && value >= 0).then_some((name, value.into()))
+        let number = |index: usize| {
+            let at = numbers + index * number_size;
+            let value = match number_size {
+                2 => short(at)?.into(),
+                _ => i32::from_le_bytes(*entry.get(at..)?.first_chunk()?),
+            };
+            (value >= 0).then_some(value)
         };
-        let string = |(name, index)| {
+        let string = |index: usize| {
             let offset = usize::try_from(short(offsets + 2 * index)?).ok()?;
-            let value = text.get(offset..)?.split(|&byte| byte == 0).next()?;
-            (index < string_count).then(|| (name, value.to_vec()))
+            Some(text.get(offset..)?.split(|&byte| byte == 0).next()?.to_vec())
         };
         Some(Capabilities {
-            flags: FLAGS.into_iter().filter_map(flag).collect(),
-            numbers: NUMBERS.into_iter().filter_map(number).collect(),
-            strings: STRINGS.into_iter().filter_map(string).collect(),
+            flags: entry[flags..][..flag_count].iter().map(|&flag| flag == 1).collect(),
+            numbers: (0..number_count).map(number).collect(),
+            strings: (0..string_count).map(string).collect(),
         })
     }
 
-    /// As in termcap, only the first two letters of a name count.
-    pub fn flag(&self, name: &[u8]) -> bool {
-        self.flags.iter().any(|code| name.starts_with(code.as_bytes()))
+    pub fn flag(&self, position: usize) -> bool {
+        self.flags.get(position) == Some(&true)
     }
 
-    pub fn number(&self, name: &[u8]) -> Option<i32> {
-        self.numbers.iter().find(|(code, _)| name.starts_with(code.as_bytes())).map(|item| item.1)
+    pub fn number(&self, position: usize) -> Option<i32> {
+        *self.numbers.get(position)?
     }
 
-    pub fn string(&self, name: &[u8]) -> Option<&[u8]> {
-        self.strings.iter().find(|(code, _)| name.starts_with(code.as_bytes())).map(|item| &*item.1)
+    pub fn string(&self, position: usize) -> Option<&[u8]> {
+        self.strings.get(position)?.as_deref()
     }
 }
 

@@ -84,6 +84,15 @@ fn print_term<'h>(
             };
             enclose("#{", map.iter().flat_map(pair).collect());
         }
+        View::Record(record) => {
+            let definition = record.definition();
+            let pair = |(&field, &value)| {
+                [Work::Text(","), Work::Term(field), Work::Text("="), Work::Term(value)]
+            };
+            enclose("{", definition.fields().iter().zip(record.values()).flat_map(pair).collect());
+            let (module, name) = (Work::Term(definition.module()), Work::Term(definition.name()));
+            pending.extend([name, Work::Text(":"), module, Work::Text("#")]);
+        }
         View::Cons(head, tail) => match printable_string(term) {
             Some(text) => print_string(&text, out),
             None => pending.extend([Work::Tail(tail), Work::Term(head), Work::Text("[")]),

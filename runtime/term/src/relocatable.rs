@@ -14,7 +14,7 @@ use crate::{Atom, AtomError, Heap, Term, word};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LiteralError {
     Atom(AtomError),
-    /// It holds a pid, a port, a reference or a local fun.
+    /// It holds a pid, a port, a reference, a local fun or a native record.
     NotConstant,
     /// A tuple, an integer or a bitstring takes 128 MB or more.
     TooLarge,
@@ -24,7 +24,9 @@ impl std::fmt::Display for LiteralError {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Atom(error) => error.fmt(f),
-            Self::NotConstant => f.write_str("a literal holds a pid, port, reference or local fun"),
+            Self::NotConstant => {
+                f.write_str("a literal holds a pid, port, reference, local fun or native record")
+            }
             Self::TooLarge => f.write_str("a literal holds an object of 128 MB or more"),
         }
     }

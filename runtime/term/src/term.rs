@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use beamc_abi::term::{self as layout, kind};
 
 use crate::{Atom, Bits, ExternalPid, ExternalPort, ExternalReference, Fun, Map};
-use crate::{Pid, Port, Reference, word};
+use crate::{Pid, Port, Record, Reference, word};
 
 /// An Erlang term that is valid for `'h`, the borrow of the heap that holds it.
 /// `==` is Erlang's `=:=`.
@@ -29,6 +29,7 @@ pub enum View<'h> {
     Pid(Pid),
     ExternalPid(ExternalPid),
     Tuple(&'h [Term<'h>]),
+    Record(Record<'h>),
     Map(Map<'h>),
     Nil,
     Cons(Term<'h>, Term<'h>),
@@ -41,6 +42,13 @@ pub struct Big<'h> {
     pub negative: bool,
     /// Least significant first. The last is not 0.
     pub digits: &'h [u64],
+}
+
+/// An index or a size that is about to be checked. Unlike `as`, this does not bring a large one
+/// into range on a 32-bit machine.
+#[inline(always)]
+pub fn saturating_usize(value: u64) -> usize {
+    usize::try_from(value).unwrap_or(usize::MAX)
 }
 
 impl Term<'static> {
@@ -158,6 +166,7 @@ impl<'h> Term<'h> {
             None => self.as_pid().map(View::Pid).or(self.as_port().map(View::Port)),
             Some(kind::FLAT_MAP | kind::HASH_MAP) => self.as_map().map(View::Map),
             Some(kind::FUN) => self.as_fun().map(View::Fun),
+            Some(kind::RECORD) => self.as_record().map(View::Record),
             Some(kind::FLOAT) => self.as_float().map(View::Float),
             Some(kind::BIG) => self.as_big().map(View::Big),
             Some(kind::EXTERNAL_PID) => self.as_external_pid().map(View::ExternalPid),

@@ -3,6 +3,8 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+pub use beamc_abi::Release;
+
 use crate::collections::AppendMap;
 use crate::process::{SpawnOptions, table};
 use crate::{scheduler, time};
@@ -29,6 +31,7 @@ pub enum TimeWarpMode {
 
 #[derive(Clone, Debug)]
 pub struct Settings {
+    pub release: Release,
     pub schedulers: usize,
     pub schedulers_online: usize,
     /// A power of two.
@@ -55,6 +58,12 @@ pub fn install(settings: Settings) -> std::io::Result<()> {
 #[inline]
 pub fn get() -> &'static Settings {
     SETTINGS.get().expect("the virtual machine has been set up")
+}
+
+/// The release of OTP that the executable was built from.
+#[inline]
+pub fn release() -> Release {
+    get().release
 }
 
 #[inline]

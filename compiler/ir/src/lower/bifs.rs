@@ -205,6 +205,7 @@ fn type_test(name: &str) -> Option<TypeTest> {
         "is_number" => TypeTest::Number,
         "is_pid" => TypeTest::Pid,
         "is_port" => TypeTest::Port,
+        "is_record" => TypeTest::Record,
         "is_reference" => TypeTest::Reference,
         "is_tuple" => TypeTest::Tuple,
         _ => return None,

@@ -31,7 +31,7 @@ impl Lowering<'_> {
                     return;
                 }
                 let (module, function, arity) = self.tables.spell(mfa);
-                match native_kind((module, function, arity)) {
+                match native_kind(self.program, (module, function, arity)) {
                     Some(NativeKind::Bif) => Callee::Native(mfa),
                     None if self.program.binds_directly(module, function, arity) => {
                         Callee::Direct(mfa.original())
@@ -60,6 +60,14 @@ impl Lowering<'_> {
         }
     }
 
+    /// Goes on only if no library has replaced the function.
+    pub(super) fn call_nif_if_loaded(&mut self, slot: u32, arguments: &[Operand]) {
+        let (module, body) = (self.function.name.mfa.module, self.function.new_block(&[]));
+        let nif = self.check(Checked::Nif { module, slot }, &[], body);
+        self.end(Exit::new(ExitKind::TailCall(Callee::Fun), &[arguments, &[nif]].concat(), &[]));
+        self.block = Some(body);
+    }
+
     pub(super) fn import(&mut self, import: ImportIndex) -> Mfa {
         let (module, import) = (self.module, self.module.imports[import.index()]);
         self.tables.mfa(module.atom(import.module), module.atom(import.function), import.arity)
@@ -68,7 +76,8 @@ impl Lowering<'_> {
     /// Says whether `mfa` is a BIF, and if so lowers the call. As on BEAM it is never a tail call,
     /// so the caller shows in the trace of its error.
     fn call_bif(&mut self, mfa: Mfa, args: &[Operand], tail: bool) -> bool {
-        let result = match (native_kind(self.tables.spell(mfa)), self.tables.spell(mfa)) {
+        let name = self.tables.spell(mfa);
+        let result = match (native_kind(self.program, name), name) {
             (None | Some(NativeKind::Nif), _) => return false,
             (_, ("erlang", "apply", _) | ("erlang", "hibernate", 3)) => return false,
             (_, ("erlang", "error" | "nif_error", _) | ("erlang", "exit" | "throw", 1)) => {

@@ -124,6 +124,8 @@ impl Lowering<'_> {
                 pairs.iter().zip(values).for_each(|(pair, value)| self.write(pair.1, value));
             }
 
+            Beam::Record(ref instruction) => self.record_instruction(instruction),
+
             Beam::FloatLoad { src, dst } => {
                 let term = self.read(src);
                 let float = self.op(Op::UnboxFloat, &[term]);
@@ -296,6 +298,7 @@ impl Lowering<'_> {
             TypeTest::Port => Test::Is(Kinds::PORT),
             TypeTest::Reference => Test::Is(Kinds::REFERENCE),
             TypeTest::Tuple => Test::Is(Kinds::TUPLE),
+            TypeTest::Record => Test::Is(Kinds::RECORD),
             TypeTest::Boolean => {
                 let booleans = vec![self.atom("true"), self.atom("false")];
                 let next = self.function.new_block(&[]);

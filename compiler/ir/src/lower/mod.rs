@@ -9,6 +9,7 @@ mod calls;
 mod instructions;
 mod maps;
 mod receive;
+mod records;
 
 use beamc_beam_file::{self as beam, Instruction as Beam, Label, Register, Source};
 use beamc_etf::Value as Literal;
@@ -51,12 +52,17 @@ pub fn lower(
         stack: Stack::default(),
     };
     let arguments: Vec<Operand> = lowering.function.arguments().iter().map(|&a| a.into()).collect();
-    match native_kind(lowering.tables.spell(mfa)) {
+    match native_kind(program, lowering.tables.spell(mfa)) {
         // The Erlang definition is only a stub.
         Some(_) => {
             lowering.end(Exit::new(ExitKind::TailCall(Callee::Native(mfa)), &arguments, &[]))
         }
-        None => lowering.body(source.entry, &arguments),
+        None => {
+            if let Some(slot) = source.nif_slot {
+                lowering.call_nif_if_loaded(slot, &arguments);
+            }
+            lowering.body(source.entry, &arguments)
+        }
     }
     lowering.finish()
 }
@@ -216,7 +222,7 @@ impl Lowering<'_> {
         let operand = self.tables.constant(literal);
         if let (Operand::Literal(id), Literal::ExternalFun { module, function, arity }) =
             (operand, literal)
-            && native_kind((module, function, *arity)).is_none()
+            && native_kind(self.program, (module, function, *arity)).is_none()
             && self.program.binds_directly(module, function, *arity)
         {
             let mfa = self.tables.mfa(module, function, *arity);

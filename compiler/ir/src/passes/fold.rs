@@ -122,7 +122,7 @@ impl Folder<'_> {
                 let before = self.type_of(first);
                 (first.value().is_none() || before.meet(*known) == before).then_some(Operand::Nil)
             }
-            (&Op::Element(index), Some((Op::MakeTuple, parts)), _)
+            (&Op::Element(index), Some((Op::MakeTuple | Op::MakeRecord, parts)), _)
             | (&Op::Captured(index), Some((Op::MakeFun(_), parts)), _) => {
                 parts.get(index as usize).copied()
             }

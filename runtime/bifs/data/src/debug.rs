@@ -65,6 +65,7 @@ fn term_type<'p>(_: &Cx<'p>, term: Term<'p>) -> Bif<Atom> {
         View::Tuple(_) => atom!("tuple"),
         View::Map(map) if map.as_flat().is_some() => atom!("flatmap"),
         View::Map(_) => atom!("hashmap"),
+        View::Record(_) => atom!("record"),
         View::Nil => atom!("nil"),
         View::Cons(..) => atom!("list"),
         View::Bits(_) if term.kind() == Some(kind::HEAP_BITS) => atom!("heap_binary"),

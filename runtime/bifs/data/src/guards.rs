@@ -2,7 +2,7 @@
 
 use beamc_term::number::Integer;
 use beamc_term::{Atom, Bits, Term};
-use beamc_vm::{Bif, Cx, OrBadarg, natives};
+use beamc_vm::{Bif, Cx, OrBadarg, Stop, natives, settings};
 
 natives! {
     "erlang" {
@@ -14,13 +14,15 @@ natives! {
         "is_function"/1 => is_function,
         "is_function"/2 => is_function_of_arity,
         "is_integer"/1 => is_integer,
+        "is_integer"/3 => is_integer_between,
         "is_list"/1 => is_list,
         "is_map"/1 => is_map,
         "is_number"/1 => is_number,
         "is_pid"/1 => is_pid,
         "is_port"/1 => is_port,
+        "is_record"/1 => is_native_record,
         "is_record"/2 => is_record,
-        "is_record"/3 => is_record_of_size,
+        "is_record"/3 => is_record_of,
         "is_reference"/1 => is_reference,
         "is_tuple"/1 => is_tuple,
         "size"/1 => size,
@@ -47,6 +49,7 @@ type_tests! {
     is_integer => |term| term.is_integer(),
     is_list => |term| term.is_list(),
     is_map => |term| term.as_map().is_some(),
+    is_native_record => |term| term.as_record().is_some(),
     is_number => |term| term.is_number(),
     is_pid => |term| term.is_pid(),
     is_port => |term| term.is_port(),
@@ -59,13 +62,20 @@ fn is_function_of_arity<'p>(_: &Cx<'p>, term: Term<'p>, arity: Term<'p>) -> Bif<
     Ok(term.as_fun().is_some_and(|fun| arity.as_int() == Some(fun.arity())))
 }
 
-fn is_record<'p>(_: &Cx<'p>, term: Term<'p>, tag: Atom) -> Bif<bool> {
-    Ok(matches!(term.as_tuple(), Some([first, ..]) if *first == tag))
+fn is_integer_between<'p>(_: &Cx<'p>, term: Term<'p>, low: Term<'p>, high: Term<'p>) -> Bif<bool> {
+    term.is_integer_between(low, high).or_badarg()
 }
 
-fn is_record_of_size<'p>(cx: &Cx<'p>, term: Term<'p>, tag: Atom, size: Term<'p>) -> Bif<bool> {
-    let size = size.as_small().or_badarg()?;
-    Ok(is_record(cx, term, tag)? && term.as_tuple().is_some_and(|all| all.len() as i64 == size))
+fn is_record<'p>(_: &Cx<'p>, term: Term<'p>, tag: Atom) -> Bif<bool> {
+    Ok(matches!(term.as_tuple(), Some([first, ..]) if *first == tag)
+        || term.as_record().is_some_and(|record| record.definition().name() == tag))
+}
+
+fn is_record_of<'p>(_: &Cx<'p>, term: Term<'p>, first: Term<'p>, second: Term<'p>) -> Bif<bool> {
+    if second.is_atom() && !settings::release().has_native_records() {
+        return Err(Stop::BADARG);
+    }
+    term.is_record_of(first, second).or_badarg()
 }
 
 fn size<'p>(_: &Cx<'p>, term: Term<'p>) -> Bif<usize> {

@@ -34,10 +34,11 @@ fn set_node(_cx: &Cx<'_>, name: Atom, creation: u32) -> Bif<bool> {
 }
 
 fn get_flags(_cx: &Cx<'_>) -> Bif<(Atom, u64, u64, u64, u64, u64)> {
-    let addable = flags::OFFERED;
+    let offered = flags::offered(beamc_vm::settings::release());
+    let addable = offered;
     Ok((
         atom!("erts_dflags"),
-        flags::OFFERED,
+        offered,
         flags::MANDATORY,
         addable,
         flags::REJECTABLE,

@@ -2,7 +2,8 @@
 
 use beamc_term::{Atom, Term, View, atom};
 use beamc_vm::remote::{self, SendOptions};
-use beamc_vm::signal::{self, ExitKind};
+use beamc_vm::signal::{self, Envelope, ExitKind};
+use beamc_vm::tracing::Event;
 use beamc_vm::{Bif, Cx, FromTerm, OrBadarg, Peer, Stop, names, ports};
 
 use crate::options::{self, set};
@@ -13,6 +14,7 @@ beamc_vm::natives! {
         "exit"/2 => exit,
         "exit"/3 => exit_with_options,
         "exit_signal"/2 => exit_signal,
+        "exit_signal"/3 => exit_signal_with_options,
         "link"/1 => link,
         "link"/2 => link_with_options,
         "send"/2 => send,
@@ -27,10 +29,8 @@ const SEND_REDUCTIONS: usize = 4;
 fn send<'p>(cx: &Cx<'p>, to: Term<'p>, message: Term<'p>) -> Bif<Term<'p>> {
     cx.charge(SEND_REDUCTIONS);
     match to.as_pid() {
-        Some(pid) => cx.send(pid, message),
-        None => {
-            _ = route(cx, to, message, SendOptions::default(), || send_again(cx, &[to, message]))?
-        }
+        Some(pid) if !cx.process().is_marked() => cx.send(pid, message),
+        _ => _ = route(cx, to, message, SendOptions::default(), || send_again(cx, &[to, message]))?,
     }
     Ok(message)
 }
@@ -66,12 +66,15 @@ fn route<'p>(
     options: SendOptions,
     again: impl FnOnce() -> Stop,
 ) -> Bif<Atom> {
+    if cx.process().is_marked() && send_traced(cx, to, message, options.has_priority) {
+        return Ok(atom!("ok"));
+    }
     let peer = match to.view() {
         View::Pid(pid) => Some(pid.into()),
         View::Port(port) => Some(port.into()),
         View::Atom(name) => Some(names::whereis(name).or_badarg()?),
         View::Reference(alias) => {
-            signal::send_to_alias(alias, message, options.has_priority);
+            signal::send_to_alias(Some(cx.pid().term()), alias, message, options.has_priority);
             None
         }
         View::Tuple(&[name, node]) if name.is_atom() && node == remote::node_name() => {
@@ -102,6 +105,35 @@ fn route<'p>(
     Ok(atom!("ok"))
 }
 
+/// Reports the send. True if the receiver is a process of this node, which then has the message.
+#[cold]
+fn send_traced<'p>(cx: &Cx<'p>, to: Term<'p>, message: Term<'p>, has_priority: bool) -> bool {
+    let local_name = match to.as_array() {
+        Some([name, node]) if node == remote::node_name() => name.as_atom(),
+        _ => to.as_atom(),
+    };
+    let alias = to.as_reference();
+    let peer = match local_name {
+        Some(name) => names::whereis(name),
+        None => Peer::from_term(to).or(alias.and_then(|alias| alias.owner).map(Peer::Process)),
+    };
+    let is_lost = match peer {
+        Some(Peer::Process(pid)) => !beamc_vm::is_alive(pid),
+        Some(Peer::Port(port)) => !ports::is_alive(port),
+        None => alias.is_some(),
+    };
+    if to.is_atom() || to.node_name().is_some() || <(Atom, Atom)>::from_term(to).is_some() {
+        cx.process().report(Event::Sending { to, message, is_lost });
+    }
+    let Some(Peer::Process(pid)) = peer else { return false };
+    let (sender, token) = (Some(cx.pid().term()), cx.process().token());
+    Envelope { sender, token, alias: alias.map(|alias| alias.id), has_priority }.send(pid, message);
+    if pid == cx.pid() {
+        cx.process().handle_light_signals();
+    }
+    true
+}
+
 fn exit<'p>(cx: &Cx<'p>, to: Term<'p>, reason: Term<'p>) -> Bif<bool> {
     exit_with_options(cx, to, reason, Term::NIL)
 }
@@ -117,6 +149,15 @@ fn exit_with_options<'p>(cx: &Cx<'p>, to: Term<'p>, reason: Term<'p>, list: Term
 
 fn exit_signal<'p>(cx: &Cx<'p>, to: Term<'p>, reason: Term<'p>) -> Bif<bool> {
     send_exit(cx, to, reason, false)
+}
+
+fn exit_signal_with_options<'p>(
+    cx: &Cx<'p>,
+    to: Term<'p>,
+    reason: Term<'p>,
+    list: Term<'p>,
+) -> Bif<bool> {
+    send_exit(cx, to, reason, has_priority(cx, list)?)
 }
 
 fn send_exit<'p>(cx: &Cx<'p>, to: Term<'p>, reason: Term<'p>, has_priority: bool) -> Bif<bool> {
@@ -169,6 +210,9 @@ fn link<'p>(cx: &Cx<'p>, to: Term<'p>) -> Bif<bool> {
 
 fn link_with_options<'p>(cx: &Cx<'p>, to: Term<'p>, list: Term<'p>) -> Bif<bool> {
     let has_priority = has_priority(cx, list)?;
+    if to.is_pid() || to.is_port() {
+        cx.process().report(Event::Linked(to));
+    }
     let exists = match to.view() {
         View::Pid(pid) => cx.process().link(pid.into(), has_priority),
         View::Port(port) => cx.process().link(port.into(), has_priority),
@@ -189,6 +233,9 @@ fn link_with_options<'p>(cx: &Cx<'p>, to: Term<'p>, list: Term<'p>) -> Bif<bool>
 }
 
 fn unlink<'p>(cx: &Cx<'p>, from: Term<'p>) -> Bif<bool> {
+    if from.is_pid() || from.is_port() {
+        cx.process().report(Event::Unlinked(from));
+    }
     if let Some(peer) = Peer::from_term(from) {
         cx.process().unlink(peer);
     } else if from.is_pid() {

@@ -1,5 +1,7 @@
 //! What a node can do, as agreed in the handshake. The names are those of `kernel/include/dist.hrl`.
 
+use beamc_vm::settings::Release;
+
 pub const PUBLISHED: u64 = 0x1;
 const EXTENDED_REFERENCES: u64 = 0x4;
 pub const DIST_MONITOR: u64 = 0x8;
@@ -27,6 +29,7 @@ pub const SPAWN: u64 = 0x1 << 32;
 const V4_NC: u64 = 0x4 << 32;
 pub const ALIAS: u64 = 0x8 << 32;
 pub const ALTACT_SIG: u64 = 0x20 << 32;
+const NATIVE_RECORDS: u64 = 0x40 << 32;
 
 pub const MANDATORY: u64 = EXTENDED_REFERENCES
     | FUN_TAGS
@@ -42,7 +45,7 @@ pub const MANDATORY: u64 = EXTENDED_REFERENCES
     | UNLINK_ID
     | V4_NC;
 
-pub const OFFERED: u64 = MANDATORY
+const ALWAYS_OFFERED: u64 = MANDATORY
     | DIST_MONITOR
     | DIST_MONITOR_NAME
     | UNICODE_IO
@@ -54,8 +57,14 @@ pub const OFFERED: u64 = MANDATORY
     | FRAGMENTS
     | MANDATORY_25_DIGEST
     | SPAWN
-    | ALIAS
-    | ALTACT_SIG;
+    | ALIAS;
+
+pub fn offered(release: Release) -> u64 {
+    let if_it = |has: bool, flag| if has { flag } else { 0 };
+    ALWAYS_OFFERED
+        | if_it(release.has_priority_messages(), ALTACT_SIG)
+        | if_it(release.has_native_records(), NATIVE_RECORDS)
+}
 
 /// What a carrier may turn off. 2 is an atom cache that no node offers any more.
 pub const REJECTABLE: u64 = DIST_HDR_ATOM_CACHE | FRAGMENTS | 0x40 | 0x2;

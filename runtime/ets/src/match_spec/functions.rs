@@ -1,6 +1,7 @@
 //! The guard functions that a match specification can call.
 
 use beamc_term::{Heap, Node, Term, number};
+use beamc_vm::settings::{Release, release};
 
 /// Arguments beyond the arity are filler. `None` is failure.
 pub type Function = for<'a> fn(&'a Heap, [Term<'a>; 3]) -> Option<Term<'a>>;
@@ -27,22 +28,21 @@ fn test(name: &str, arity: usize) -> Option<Function> {
                 .then(|| a.as_fun().is_some_and(|fun| Some(fun.arity()) == arity.as_int()).into())
         },
         ("is_integer", 1) => |_, [a, ..]| Some(a.is_integer().into()),
+        ("is_integer", 3) if release() >= Release::Otp29 => {
+            |_, [a, low, high]| Some(a.is_integer_between(low, high)?.into())
+        }
         ("is_list", 1) => |_, [a, ..]| Some(a.is_list().into()),
         ("is_map", 1) => |_, [a, ..]| Some(a.as_map().is_some().into()),
         ("is_map_key", 2) => |_, [key, map, _]| Some(map.as_map()?.get(key).is_some().into()),
         ("is_number", 1) => |_, [a, ..]| Some(a.is_number().into()),
         ("is_pid", 1) => |_, [a, ..]| Some(a.is_pid().into()),
         ("is_port", 1) => |_, [a, ..]| Some(a.is_port().into()),
-        ("is_record", 3) => |_, [a, tag, size]| {
-            let (tag, size) = (tag.as_atom()?, size.as_small()?);
-            Some(
-                a.as_tuple()
-                    .is_some_and(|fields| {
-                        fields.len() as i64 == size && fields.first() == Some(&tag.term())
-                    })
-                    .into(),
-            )
-        },
+        ("is_record", 3) if release().has_native_records() => {
+            |_, [a, first, second]| Some(a.is_record_of(first, second)?.into())
+        }
+        ("is_record", 3) => {
+            |_, [a, tag, size]| Some(a.is_record_of(tag, size.is_small().then_some(size)?)?.into())
+        }
         ("is_reference", 1) => |_, [a, ..]| Some(a.is_reference().into()),
         ("is_tuple", 1) => |_, [a, ..]| Some(a.as_tuple().is_some().into()),
         ("<", 2) => |_, [a, b, _]| Some(a.compare(b).is_lt().into()),

@@ -223,7 +223,8 @@ impl Endpoint {
             (self.is_connected, self.original) = (socket.peer_address().is_ok(), Some(original));
             return Ok(());
         }
-        let protocol = match (request.u8()?, self.kind) {
+        // OTP 27 names no protocol.
+        let protocol = match (request.u8().unwrap_or(0), self.kind) {
             _ if self.family == Family::Local => 0,
             (0, _) => 0,
             (1, Kind::Stream) => net::IPPROTO_TCP,

@@ -7,9 +7,11 @@ use beamc_etf::{AtomRef, Envelope, Reader, Token, tag};
 use smallvec::SmallVec;
 
 use super::{ANY_LOCAL_NODE, local_checksum};
-use crate::{Atom, ExternalPid, ExternalPort, ExternalReference, Heap, Node, Term, number, word};
+use crate::{
+    Atom, Definition, ExternalPid, ExternalPort, ExternalReference, Heap, Node, Term, number, word,
+};
 
-/// Finds the code of the funs that are decoded.
+/// What decoding asks of the running system, which is chiefly the code of funs.
 pub trait Funs {
     /// The export's entry. Unless `create`, only one that exists already.
     fn export(
@@ -22,6 +24,11 @@ pub trait Funs {
 
     /// The entry of a local fun, whether or not that version of `module` is loaded.
     fn local(&self, module: Atom, fun: &beamc_etf::Fun<'_>) -> Option<&'static Entry>;
+
+    /// Whether native records are terms in this release.
+    fn has_records(&self) -> bool {
+        false
+    }
 }
 
 /// Every method gives `None` for input that is not a valid term.
@@ -44,6 +51,8 @@ enum Item<'h> {
     List(usize),
     Map(usize),
     Fun(&'static Entry),
+    /// With `[]` for each value.
+    Record(Term<'h>),
 }
 
 /// The slots of a compound term that are still to be filled.
@@ -144,6 +153,11 @@ impl<'a, 'h> Decoder<'a, 'h> {
                         *slot = fun.raw();
                         Slots { next: fun.object().add(2), left, shape: Shape::Adjacent }
                     }
+                    Item::Record(record) => {
+                        *slot = record.raw();
+                        let left = claim(record.as_record()?.values().len())?;
+                        Slots { next: record.object().add(2), left, shape: Shape::Adjacent }
+                    }
                 };
                 if slots.left > 0 || slots.shape != Shape::Adjacent {
                     outer.push(slots);
@@ -226,12 +240,24 @@ impl<'a, 'h> Decoder<'a, 'h> {
         (u32::from(entry.captured) == fun.free_count).then_some(entry)
     }
 
+    fn blank_record(&self, record: &beamc_etf::Record<'_>) -> Option<Term<'h>> {
+        if !self.funs.has_records() || record.fields.len() > Definition::MAX_FIELDS {
+            return None;
+        }
+        let (module, name) = (self.atom(&record.module)?, self.atom(&record.name)?);
+        let fields: Vec<Atom> =
+            record.fields.iter().map(|f| self.atom(f)).collect::<Option<_>>()?;
+        let definition = Definition::new(self.heap, module, name, record.is_exported, &fields);
+        Some(definition.instance(self.heap, |_| Term::NIL))
+    }
+
     #[inline(never)]
     fn rare_item<'i>(&self, input: &'i [u8]) -> Option<(Item<'h>, &'i [u8])> {
         let mut reader = Reader::new(input);
         let item = match reader.token().ok()? {
             Token::Tuple(arity) => Item::Tuple(arity as usize),
             Token::Fun(fun) => Item::Fun(self.local_fun(&fun)?),
+            Token::Record(record) => Item::Record(self.blank_record(&record)?),
             leaf => Item::Whole(self.rare_leaf(leaf)?),
         };
         Some((item, reader.rest()))

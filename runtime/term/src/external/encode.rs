@@ -4,7 +4,7 @@ use beamc_etf::{tag, write};
 use smallvec::SmallVec;
 
 use super::{ANY_LOCAL_NODE, local_checksum};
-use crate::{Atom, ExternalPid, ExternalPort, Fun, Map, Node, Pid, Rope, Sink, Term, View};
+use crate::{Atom, ExternalPid, ExternalPort, Fun, Map, Node, Pid, Record, Rope, Sink, Term, View};
 
 /// The options of `term_to_binary/2`.
 #[derive(Clone, Copy, Debug)]
@@ -172,6 +172,7 @@ impl<'h> Encoder<'_, 'h> {
                 return Some(elements);
             }
             View::Fun(fun) => return Some(self.fun(fun, rope)),
+            View::Record(record) => return self.record(record, out),
             View::Cons(..) => self.list(term, &mut Sink::new(rope))?,
             View::Map(map) => self.map(map, out)?,
             View::Small(value) => write::int(out, value),
@@ -246,6 +247,16 @@ impl<'h> Encoder<'_, 'h> {
             None => map.iter().for_each(defer),
         }
         Some(())
+    }
+
+    fn record(&mut self, record: Record<'h>, out: &mut Vec<u8>) -> Option<&'h [Term<'h>]> {
+        let definition = record.definition();
+        out.extend(header(tag::RECORD, record.values().len() as u32));
+        out.push(definition.is_exported().into());
+        for name in [definition.module(), definition.name()].iter().chain(definition.fields()) {
+            self.atom(name.as_atom()?, out);
+        }
+        Some(record.values())
     }
 
     fn fun(&mut self, fun: Fun<'h>, rope: &mut Rope<'h>) -> &'h [Term<'h>] {

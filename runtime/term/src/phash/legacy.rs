@@ -16,6 +16,7 @@ const EXTERNAL_FUN: u32 = 268_440_577;
 const ODD_BITS: u32 = 268_440_581;
 const MAP: u32 = 268_440_593;
 const MAP_OFFSET: u32 = 268_440_611;
+const RECORD: u32 = 268_440_629;
 
 struct Polynomial(u32);
 
@@ -88,6 +89,12 @@ fn feed<'h>(hash: &mut Polynomial, term: Term<'h>, pending: &mut Vec<Work<'h>>) 
         View::Tuple(elements) => {
             pending.push(Work::Step(TUPLE, elements.len() as u32));
             pending.extend(in_order(elements));
+            hash
+        }
+        View::Record(record) => {
+            pending.push(Work::Step(RECORD, record.values().len() as u32));
+            pending.extend(in_order(record.values()));
+            pending.push(Work::Term(record.definition().term()));
             hash
         }
         View::Nil => hash.step(POSITIVE, 1),

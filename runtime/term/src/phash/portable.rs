@@ -26,6 +26,7 @@ enum Salt {
     OddBits = 15,
     Map = 16,
     MapPairs = 19,
+    Record = 23,
 }
 
 impl Salt {
@@ -225,7 +226,7 @@ fn defer_pairs<'h>(map: Map<'h>, pending: &mut Pending<'h>) {
     }
 }
 
-/// Funs and identifiers. Also returns the values that a fun has captured.
+/// Funs, records and identifiers. Also returns the values that the term holds.
 #[inline(never)]
 fn feed_rare(hash: u32, term: Term<'_>) -> (u32, &[Term<'_>]) {
     let (salt, number) = match term.view() {
@@ -236,6 +237,10 @@ fn feed_rare(hash: u32, term: Term<'_>) -> (u32, &[Term<'_>]) {
         View::Fun(fun @ Fun { entry, captured }) => {
             let hash = feed(hash, Salt::Plain, captured.len() as u32, atom_hash(fun.module()));
             return (feed(hash, Salt::Plain, entry.index, entry.old_unique as u32), captured);
+        }
+        View::Record(record) => {
+            let (definition, values) = (phash2(record.definition().term()).0, record.values());
+            return (feed(hash, Salt::Record, values.len() as u32, definition), values);
         }
         View::Pid(pid) => (Salt::Pid, pid.external().id.into()),
         View::ExternalPid(pid) => (Salt::Pid, pid.id.into()),

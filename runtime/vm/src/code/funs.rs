@@ -81,4 +81,8 @@ impl beamc_term::external::Funs for Funs {
         let (md5, index, arity, old_unique) = (fun.uniq, fun.index, fun.arity, fun.old_uniq as u32);
         Some(local_fun(FunKey { md5, index, old_unique, arity, captured, module }, None))
     }
+
+    fn has_records(&self) -> bool {
+        crate::settings::release().has_native_records()
+    }
 }

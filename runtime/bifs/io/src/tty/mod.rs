@@ -1,12 +1,14 @@
 //! `prim_tty`: standard input and output, and the terminal.
 
+mod capabilities;
+mod otp27;
+
 use std::os::fd::AsFd;
 use std::sync::Arc;
 
 use beamc_ports::errno_atom;
 use beamc_sys::descriptor::{self, Foreign};
 use beamc_sys::errno::Errno;
-use beamc_sys::terminfo::Capabilities;
 use beamc_sys::{env, terminal};
 use beamc_term::{Atom, OwnedTerm, Term, atom, iolist};
 use beamc_vm::{Bif, Cx, OrBadarg, Stop, natives};
@@ -32,12 +34,10 @@ natives! {
         "sizeof_wchar"/0 => wide_character_size,
         "wcwidth"/1 => character_width,
         "wcswidth"/1 => string_width,
-        "tgetent_nif"/1 => load_capabilities,
-        "tgetflag_nif"/1 => flag_capability,
-        "tgetnum_nif"/1 => number_capability,
-        "tgetstr_nif"/1 => string_capability,
     }
 }
+
+const LONGEST_READ: usize = 1024;
 
 /// Standard input, with standard output or standard error.
 struct Tty {
@@ -45,8 +45,6 @@ struct Tty {
     /// Whether it has put the terminal in raw mode.
     is_raw: Mutex<bool>,
 }
-
-static CAPABILITIES: Mutex<Option<Capabilities>> = Mutex::new(None);
 
 fn tty(handle: Term<'_>) -> Bif<&Tty> {
     handle.as_resource().or_badarg()
@@ -73,18 +71,22 @@ fn create<'p>(cx: &Cx<'p>, output: Term<'p>) -> Bif<(Atom, Term<'p>)> {
 fn set_mode<'p>(cx: &Cx<'p>, handle: Term<'p>, options: Term<'p>) -> Bif<Status> {
     let input =
         options.as_map().and_then(|options| options.get(atom!("input").term())).or_badarg()?;
-    let tty = tty(handle)?;
+    Ok(set_raw(cx, tty(handle)?, input == atom!("raw")))
+}
+
+/// The terminal is restored when the calling process exits.
+fn set_raw(cx: &Cx<'_>, tty: &Tty, raw: bool) -> Status {
     let mut is_raw = tty.is_raw.lock();
-    if input != atom!("raw") {
+    if !raw {
         if std::mem::take(&mut *is_raw) {
             terminal::restore();
         }
     } else if terminal::make_raw(tty.output).is_err() {
-        return Ok(status(Err(Errno::NOTSUP)));
+        return status(Err(Errno::NOTSUP));
     } else if !std::mem::replace(&mut *is_raw, true) {
         cx.on_exit(|| _ = terminal::restore());
     }
-    Ok(status(Ok(())))
+    status(Ok(()))
 }
 
 fn encoding<'p>(_: &Cx<'p>, _: Term<'p>) -> Bif<Atom> {
@@ -116,7 +118,7 @@ fn select<'p>(cx: &Cx<'p>, handle: Term<'p>, tag: Term<'p>) -> Bif<Atom> {
 
 fn read<'p>(cx: &Cx<'p>, handle: Term<'p>, tag: Term<'p>, limit: Term<'p>) -> Bif<Term<'p>> {
     let (input, heap, mut bytes) = (Foreign::STDIN, cx.heap(), Vec::new());
-    let limit = limit.as_int::<usize>().or_badarg()?.min(1024);
+    let limit = limit.as_int::<usize>().or_badarg()?.min(LONGEST_READ);
     // Another program may have taken the input since it was announced.
     let result = match descriptor::is_readable(input.as_fd()) {
         true => descriptor::read_more(input.as_fd(), &mut bytes, limit),
@@ -163,35 +165,4 @@ fn string_width<'p>(cx: &Cx<'p>, string: Term<'p>) -> Bif<Term<'p>> {
     let codes = bytes.as_chunks().0.iter().map(|&code| u32::from_ne_bytes(code));
     let total: Option<usize> = codes.take_while(|&code| code != 0).map(width).sum();
     Ok(total.map_or_else(|| not_printable(cx), |total| cx.heap().make((atom!("ok"), total))))
-}
-
-fn load_capabilities<'p>(_: &Cx<'p>, name: Term<'p>) -> Bif<Status> {
-    let name = iolist::bytes(name).or_badarg()?;
-    let mut capabilities = CAPABILITIES.lock();
-    *capabilities = Capabilities::of(String::from_utf8_lossy(&name).trim_end_matches('\0'));
-    Ok(status(capabilities.as_ref().map(drop).ok_or(Errno::NOENT)))
-}
-
-fn capability<T>(
-    name: Term<'_>,
-    get: impl FnOnce(&Capabilities, &[u8]) -> Option<T>,
-) -> Bif<Option<T>> {
-    let name = iolist::bytes(name).or_badarg()?;
-    Ok(CAPABILITIES.lock().as_ref().and_then(|capabilities| get(capabilities, &name)))
-}
-
-fn flag_capability<'p>(_: &Cx<'p>, name: Term<'p>) -> Bif<bool> {
-    Ok(capability(name, |all, name| Some(all.flag(name)))?.unwrap_or(false))
-}
-
-fn number_capability<'p>(_: &Cx<'p>, name: Term<'p>) -> Bif<i32> {
-    Ok(capability(name, Capabilities::number)?.unwrap_or(-1))
-}
-
-fn string_capability<'p>(cx: &Cx<'p>, name: Term<'p>) -> Bif<Term<'p>> {
-    let heap = cx.heap();
-    let found = capability(name, |all, name| {
-        Some(heap.make((atom!("ok"), heap.binary(all.string(name)?))))
-    })?;
-    Ok(found.unwrap_or(Term::FALSE))
 }
