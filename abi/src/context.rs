@@ -1,12 +1,14 @@
 //! The calling convention, and the part of a process that generated code touches.
 //!
 //! Every compiled function has one signature: [`ARGUMENT_REGISTERS`] arguments and four pinned
-//! values, which come back in the same registers beside the result. No register is callee-saved.
+//! values, which come back in the same registers beside the result. No register is callee-saved,
+//! except on armv7, where those of C are kept by any call that does not end in an exception.
 //!
 //! | | arguments | result | process | heap top | roots | reductions |
 //! |---|---|---|---|---|---|---|
 //! | x86-64  | rax rcx rdx rdi rsi r8 r9 | rax | r12 | r13 | r14 | r15 |
 //! | aarch64 | x0 x20 x21 x22 x23 x24 x25 | x0 | x1 | x2 | x3 | x4 |
+//! | armv7   | d0 d1 d2 d3 d4 d5 d6 | d0 | r0 | r1 | r2 | r3 |
 //!
 //! The root stack grows upward. `roots` points at its first free word, and every word below it is
 //! a term or looks like an immediate. Argument `i` that has no register is passed in `roots[i]`, so
@@ -103,12 +105,27 @@ impl Request {
     }
 }
 
-/// What a native returns, in two registers.
-#[repr(C)]
+/// What a native returns, in two registers. On a 32-bit machine the value fills both, and the
+/// caller finds the heap top in the process.
+#[cfg_attr(target_pointer_width = "64", repr(C))]
+#[cfg_attr(target_pointer_width = "32", repr(transparent))]
 pub struct NativeResult {
     /// [`crate::term::NONE`] if there is no value; the process then records what happened.
     pub value: u64,
-    pub heap_top: u64,
+    #[cfg(target_pointer_width = "64")]
+    heap_top: u64,
+}
+
+impl NativeResult {
+    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "32", expect(unused_variables))]
+    pub fn new(value: u64, cursor: &HeapCursor) -> NativeResult {
+        NativeResult {
+            value,
+            #[cfg(target_pointer_width = "64")]
+            heap_top: cursor.top.get(),
+        }
+    }
 }
 
 /// The C signature of every native function and instruction native. `arguments` is free space on

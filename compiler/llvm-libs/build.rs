@@ -1,4 +1,4 @@
-//! Names the static libraries of LLVM and lld, and compiles the door into lld.
+//! Names the static libraries of LLVM and lld, and compiles the doors into their C++ interfaces.
 
 use std::path::Path;
 use std::process::Command;
@@ -10,7 +10,7 @@ const COMPONENTS: &str = "x86 aarch64 arm passes lto dtlto executionengine optio
 
 fn main() {
     println!("cargo::rerun-if-env-changed={PREFIX_VARIABLE}");
-    println!("cargo::rerun-if-changed=src/lld.cpp");
+    println!("cargo::rerun-if-changed=src");
     let prefix = std::env::var(PREFIX_VARIABLE)
         .unwrap_or_else(|_| panic!("{PREFIX_VARIABLE} is not set: run cargo through `./x exec`"));
     let prefix = Path::new(&prefix);
@@ -22,7 +22,7 @@ fn main() {
         .flag(prefix.join("include"))
         .flag("-fno-exceptions")
         .cpp_link_stdlib(None)
-        .file("src/lld.cpp")
+        .files(["src/lld.cpp", "src/processors.cpp"])
         .compile("beamc_lld");
 
     let output = Command::new(prefix.join("bin/llvm-config"))
@@ -39,4 +39,6 @@ fn main() {
         // Without `-bundle`, hundreds of megabytes would be copied into this crate's rlib.
         println!("cargo::rustc-link-lib=static:-bundle,+verbatim={archive}");
     }
+    // With the whole unwinder inside, nothing is left to ask of libgcc_s.so.
+    println!("cargo::rustc-link-lib=static:-bundle,+whole-archive=gcc_eh");
 }

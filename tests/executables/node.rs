@@ -6,6 +6,7 @@ use std::process::Command;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, ensure};
+use beamc_tests::target::Target;
 use beamc_tests::{beamc_build_node, build, erlc, in_repository, succeed};
 use libtest_mimic::Trial;
 
@@ -21,12 +22,17 @@ pub fn trials() -> Vec<Trial> {
 
 /// A node that also holds these applications.
 pub fn with(applications: &[String]) -> Result<PathBuf> {
+    for_target(Target::Host, applications)
+}
+
+pub fn for_target(target: Target, applications: &[String]) -> Result<PathBuf> {
     static NODES: Mutex<BTreeMap<String, Arc<Shared<PathBuf>>>> = Mutex::new(BTreeMap::new());
-    let name = applications.iter().fold("node".to_owned(), |name, next| name + "+" + next);
+    let stem = if target == Target::Host { "node".to_owned() } else { target.name() + "-node" };
+    let name = applications.iter().fold(stem, |name, next| name + "+" + next);
     let node = NODES.lock().unwrap().entry(name.clone()).or_insert(Arc::new(Shared::new())).clone();
     let make = || {
         let executable = artifact(&name);
-        build(&mut beamc_build_node(&executable, applications)?)?;
+        build(beamc_build_node(&executable, applications)?.args(["--target", &target.name()]))?;
         Ok(executable)
     };
     node.get(make).cloned()

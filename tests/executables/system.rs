@@ -19,6 +19,7 @@ pub fn trials() -> Vec<Trial> {
         trial("system::own_names_resolve_without_files", own_names_resolve_without_files),
         trial("system::os_mon_and_sockets_need_no_files", os_mon_and_sockets_need_no_files),
         trial("system::file_names_follow_the_locale", file_names_follow_the_locale),
+        trial("system::runs_in_little_address_space", runs_in_little_address_space),
         trial("system::standard_streams_agree", standard_streams_agree),
     ]
 }
@@ -29,6 +30,20 @@ fn holds_in_a_chroot(expressions: &str) -> Result<()> {
     let script = format!("{expressions}, io:put_chars(\"held\"), halt().");
     expect_output(chroot.command().args(["-noshell", "-eval", &script]), "held")?;
     chroot.expect_untouched()
+}
+
+/// Literals, a deep stack, many waiting deep stacks and a large heap all have to fit.
+fn runs_in_little_address_space() -> Result<()> {
+    let script = r#"persistent_term:put(key, lists:seq(1, 100000)),
+        Self = self(),
+        Wait = fun(_, _) -> Self ! deep, timer:sleep(infinity) end,
+        Deep = fun() -> lists:foldr(Wait, 0, lists:seq(1, 10000)) end,
+        [receive deep -> ok end || _ <- [spawn(Deep) || _ <- lists:seq(1, 100)]],
+        2000000 = length(lists:map(fun erlang:abs/1, lists:seq(1, 2000000))),
+        io:put_chars("held"), halt()."#;
+    let mut limited = Command::new("sh");
+    limited.args(["-c", r#"ulimit -v 1000000 && exec "$@""#, "sh"]).arg(node::with(&[])?);
+    expect_output(limited.args(["+S", "2", "-noshell", "-eval", script]), "held")
 }
 
 fn embedded_files_are_read_only() -> Result<()> {

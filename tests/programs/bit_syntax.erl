@@ -1,5 +1,6 @@
 %% Building and matching bitstrings at every alignment, appending, and the errors of construction.
 %% test: aarch64
+%% test: armv7
 -module(bit_syntax).
 -export([main/1, id/1]).
 

@@ -1,5 +1,6 @@
 %% Terms of every kind survive collections, copies and hibernation, and garbage goes away.
 %% test: aarch64
+%% test: armv7
 %% test: skip gc -- it builds too much to collect at every call
 -module(collector).
 -export([main/1]).

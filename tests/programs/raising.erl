@@ -1,5 +1,6 @@
 %% Exceptions that programs make themselves, and the traces that they carry.
 %% test: aarch64
+%% test: armv7
 -module(raising).
 -export([main/1, id/1]).
 

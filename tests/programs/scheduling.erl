@@ -1,5 +1,6 @@
 %% Process states, preemption, work stealing, registered names and message order.
 %% test: aarch64
+%% test: armv7
 %% test: skip gc migrate -- each would go over ten million frames at every call
 -module(scheduling).
 -export([main/1]).

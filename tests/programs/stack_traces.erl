@@ -1,5 +1,6 @@
 %% Errors keep their class, reason, frames, lines and extended error information.
 %% test: aarch64
+%% test: armv7
 -module(stack_traces).
 -export([main/1]).
 

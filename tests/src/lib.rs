@@ -2,6 +2,7 @@
 //! runner. Every program is found on `PATH`, which `./x` sets.
 
 pub mod network;
+pub mod target;
 
 use std::fs::File;
 use std::io::{Read, Seek};
@@ -15,7 +16,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use wait4::Wait4;
 
 /// Long enough for a cold build of a large part of OTP on a busy machine.
-const BUILD_LIMIT: Duration = Duration::from_secs(3600);
+pub const BUILD_LIMIT: Duration = Duration::from_secs(3600);
 
 pub struct Finished {
     pub status: ExitStatus,

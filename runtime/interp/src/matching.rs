@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use beamc_abi::bits::{CONTEXT_HEADER, SLICE_END, SLICE_START};
-use beamc_term::{Bits, Term};
+use beamc_term::{Bits, Term, saturating_usize};
 
 use crate::machine::Machine;
 use crate::op::{MatchStep, Operand, Size};
@@ -53,7 +53,7 @@ impl<'p> Machine<'p> {
     #[inline(always)]
     fn segment(&self, rest: &mut Bits<'p>, size: Size) -> Option<Bits<'p>> {
         let length = match size {
-            Size::Fixed(bits) => bits as usize,
+            Size::Fixed(bits) => saturating_usize(bits),
             Size::Scaled { size, unit } => {
                 usize::try_from(self.get(size).as_small()?).ok()?.checked_mul(unit.into())?
             }
@@ -70,9 +70,12 @@ impl<'p> Machine<'p> {
         for step in steps {
             match *step {
                 MatchStep::AtLeast { bits, unit } => {
-                    require(is_multiple(rest.bit_len().checked_sub(bits as usize)?, unit))?;
+                    require(is_multiple(
+                        rest.bit_len().checked_sub(saturating_usize(bits))?,
+                        unit,
+                    ))?;
                 }
-                MatchStep::Exactly { bits } => require(rest.bit_len() == bits as usize)?,
+                MatchStep::Exactly { bits } => require(rest.bit_len() as u64 == bits)?,
                 MatchStep::Skip { size } => _ = self.segment(&mut rest, size)?,
                 MatchStep::Integer { size, flags, dst } => {
                     let bits = self.segment(&mut rest, size)?;
@@ -93,7 +96,8 @@ impl<'p> Machine<'p> {
                 }
                 MatchStep::Tail { dst } => self.set(dst, heap.slice(rest)),
                 MatchStep::Equal { bits, value } => {
-                    let found = take(&mut rest, bits as usize)?.integer(heap, false, false)?;
+                    let found =
+                        take(&mut rest, saturating_usize(bits))?.integer(heap, false, false)?;
                     require(found.as_int() == Some(value))?;
                 }
                 MatchStep::String { text } => {

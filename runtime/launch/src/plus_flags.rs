@@ -80,7 +80,7 @@ fn set(name: &str, value: &str, emulator: &mut Emulator) -> Result<()> {
         _ => number(1024..=134_217_727).map(|limit| Some(limit.next_power_of_two())),
     };
     let boolean = || choose(value, &[("true", true), ("false", false)]);
-    const WORDS: RangeInclusive<usize> = 0..=(1 << 59) - 1;
+    const WORDS: RangeInclusive<usize> = 0..=usize::MAX >> 5;
     match name {
         "+S" => count(value, &mut emulator.schedulers)?,
         "+SDcpu" => count(value, &mut emulator.dirty_cpu_schedulers)?,

@@ -9,6 +9,8 @@ pub enum Clock {
     System = libc::CLOCK_REALTIME,
     /// The processor time of all threads.
     Processor = libc::CLOCK_PROCESS_CPUTIME_ID,
+    /// That of the calling thread.
+    Thread = libc::CLOCK_THREAD_CPUTIME_ID,
 }
 
 impl Clock {
@@ -20,10 +22,12 @@ impl Clock {
 
 #[inline]
 pub(crate) fn read(clock: libc::clockid_t) -> i64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    let mut time = libc::timespec::default();
     // SAFETY: `time` is writable.
     unsafe { libc::clock_gettime(clock, &mut time) };
-    time.tv_sec * 1_000_000_000 + time.tv_nsec
+    #[allow(clippy::useless_conversion, reason = "a C long has 32 bits on armv7")]
+    let nanoseconds = i64::from(time.tv_nsec);
+    time.tv_sec * 1_000_000_000 + nanoseconds
 }
 
 /// A date and a time of day. Months and days count from 1.
@@ -72,11 +76,15 @@ pub fn from_local(local: CivilTime, summer: Option<bool>) -> Option<i64> {
     (time.tm_wday >= 0).then_some(seconds)
 }
 
-/// Whether the time zone ever has daylight saving.
+/// Whether the time zone may ever have daylight saving.
 fn has_summer_time() -> bool {
     unsafe extern "C" {
         fn tzset();
         static mut daylight: libc::c_int;
+    }
+    // musl's `daylight` tells only of today's rules, and its `mktime` does not invent a summer.
+    if cfg!(target_env = "musl") {
+        return true;
     }
     static ANSWER: std::sync::OnceLock<bool> = std::sync::OnceLock::new();
     // SAFETY: `tzset` sets the variable, and always to the same value, since `TZ` does not change.

@@ -246,7 +246,12 @@ impl Heap {
     }
 
     #[inline]
-    pub(crate) fn slice_of_bytes<'h>(&'h self, owner: Term<'h>, first: *const u8, bits: usize) -> Term<'h> {
+    pub(crate) fn slice_of_bytes<'h>(
+        &'h self,
+        owner: Term<'h>,
+        first: *const u8,
+        bits: usize,
+    ) -> Term<'h> {
         let start = first as u64 * 8;
         self.slice(Bits { start, end: start + bits as u64, owner })
     }

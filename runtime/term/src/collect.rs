@@ -75,6 +75,11 @@ fn spare_words(words: usize) -> usize {
     words / 8 + 8
 }
 
+/// A buffer counts once for each handle, so the total can be more than the address space.
+fn add_bytes(total: &mut usize, bytes: usize) {
+    *total = total.saturating_add(bytes);
+}
+
 /// Runs a pass, and returns the number of roots.
 ///
 /// # Safety
@@ -211,7 +216,8 @@ impl Heap {
     fn allow_for(&mut self, traced: usize) {
         let for_old = (self.old.words / 2).min(CACHED_BUDGET);
         self.budget = self.budget.max((4 * traced).min(GENEROUS_BUDGET)).max(traced).max(for_old);
-        self.buffer_budget = self.buffer_budget.max(4 * traced * word::BYTES as usize);
+        self.buffer_budget =
+            self.buffer_budget.max(traced.saturating_mul(4 * word::BYTES as usize));
     }
 
     unsafe fn minor(&mut self, roots: RootSet<'_>) {
@@ -234,8 +240,8 @@ impl Heap {
         let root_count = unsafe {
             let root_count = trace(&mut tracer, roots);
             sweep(&young.handles, |handle| match old.contains(handle as u64) {
-                true => self.old.buffer_bytes += self.old.handles.push(handle),
-                false => surviving_bytes += self.young.handles.push(handle),
+                true => add_bytes(&mut self.old.buffer_bytes, self.old.handles.push(handle)),
+                false => add_bytes(&mut surviving_bytes, self.young.handles.push(handle)),
             });
             root_count
         };
@@ -266,7 +272,8 @@ impl Heap {
             }
             self.old.word_limit = wanted.min(capacity);
         }
-        self.old.buffer_limit = 2 * self.old.buffer_bytes + 4 * self.old.words * 8;
+        self.old.buffer_limit = (self.old.buffer_bytes.saturating_mul(2))
+            .saturating_add(self.old.words.saturating_mul(4 * 8));
         self.minor_collections = 0;
         self.buffer_budget = self.least_buffer_budget();
         self.allow_for(self.traced);
@@ -287,7 +294,7 @@ impl Heap {
         unsafe {
             self.traced = trace(&mut tracer, roots);
             for handles in [&self.young.handles, &self.old.handles] {
-                sweep(handles, |handle| new.buffer_bytes += new.handles.push(handle));
+                sweep(handles, |handle| add_bytes(&mut new.buffer_bytes, new.handles.push(handle)));
             }
         }
         new.words = word::between(block.start(), tracer.top as u64);

@@ -207,7 +207,7 @@ impl Heap {
 
     #[inline]
     pub(crate) fn add_pressure(&self, buffer_bytes: usize) {
-        self.young.buffer_bytes.update(|bytes| bytes + buffer_bytes);
+        self.young.buffer_bytes.update(|bytes| bytes.saturating_add(buffer_bytes));
         if self.young.buffer_bytes.get() > self.buffer_budget {
             self.request_collection();
         }

@@ -128,6 +128,12 @@ pub fn size(iodata: Term<'_>) -> Option<u128> {
     Some(Measure::of(iodata).filter(|measure| !measure.has_odd_bits)?.total_bits() / 8)
 }
 
+/// Whether the term is a list of bytes and bitstrings that come to more than one bitstring holds.
+#[cold]
+pub fn is_too_large(list: Term<'_>) -> bool {
+    Measure::of(list).is_some_and(|measure| measure.total_bits() >= Bits::TOO_MANY as u128)
+}
+
 /// The bytes, with large binaries left where they are.
 #[inline]
 pub fn gather(iodata: Term<'_>) -> Option<Rope<'_>> {
@@ -158,18 +164,20 @@ pub fn bytes(iodata: Term<'_>) -> Option<Cow<'_, [u8]>> {
     }
 }
 
+/// `None` also if the result would be too large.
 #[inline]
 pub fn to_binary<'h>(heap: &'h Heap, iodata: Term<'h>) -> Option<Term<'h>> {
     lone_binary(iodata).or_else(|| {
         let mut rope = Rope::default();
         gather_into(iodata, &mut rope)?;
-        Some(rope.take_binary(heap))
+        (rope.len() <= Bits::MOST_BYTES).then(|| rope.take_binary(heap))
     })
 }
 
 /// As [`to_binary`], where the binaries may be any bitstrings.
 pub fn to_bitstring<'h>(heap: &'h Heap, list: Term<'h>) -> Option<Term<'h>> {
-    let bits = Measure::of(list)?.total_bits().try_into().ok()?;
+    let bits =
+        Measure::of(list)?.total_bits().try_into().ok().filter(|&bits| bits < Bits::TOO_MANY)?;
     Some(Writer::new_bitstring(heap, bits, |writer| _ = walk(list, writer)))
 }
 

@@ -6,11 +6,13 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Mutex, MutexGuard};
 
+use beamc_sys::address_space;
+
 use crate::literal::{OutOfLiteralMemory, Span};
 use crate::word::BYTES;
 
-/// Tried in turn, since the address space of the program may be limited.
-const RESERVATIONS: [u64; 4] = [64 << 30, 4 << 30, 512 << 20, 64 << 20];
+/// The range takes a sixteenth of the address space up to this, or less if that is not to be had.
+const LARGEST: u64 = 64 << 30;
 /// Memory is committed and given back in these steps, a multiple of every page size.
 const STEP: u64 = 256 << 10;
 
@@ -97,7 +99,10 @@ impl FreeSpace {
 
     fn reserve(&mut self) -> Result<(), OutOfLiteralMemory> {
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-        let reserved = RESERVATIONS.into_iter().find_map(|size| {
+        let steps = LARGEST.min(address_space::bytes() / 16) / STEP;
+        let mut sizes =
+            (0..).map(|halvings| (steps >> halvings) * STEP).take_while(|&size| size > 0);
+        let reserved = sizes.find_map(|size| {
             // SAFETY: a new mapping, at an address that the kernel picks.
             let start = unsafe { libc::mmap(0 as _, size as usize, libc::PROT_NONE, flags, -1, 0) };
             (start != libc::MAP_FAILED).then_some((start as u64, size))

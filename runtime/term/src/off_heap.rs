@@ -37,6 +37,8 @@ enum Content {
     Trailing,
     Vector(#[expect(dead_code, reason = "slices point into it")] Vec<u8>),
     Resource(Arc<dyn Any + Send + Sync>),
+    /// Bytes that a resource keeps, unless they had to be copied into the vector.
+    Foreign(Arc<dyn Any + Send + Sync>, #[expect(dead_code, reason = "as above")] Vec<u8>),
 }
 
 impl Counted {
@@ -86,6 +88,8 @@ pub struct Handle {
     /// Of a resource, the id of its reference.
     id: u64,
     counted: *mut Counted,
+    /// Gives each pointer a word of its own on a 32-bit machine too.
+    _next_word: [u64; 0],
     next: *mut Handle,
 }
 
@@ -212,6 +216,33 @@ impl Heap {
         (self.handle(kind::BUFFER, 0, Counted::create(length, Content::Vector(bytes))), data)
     }
 
+    /// As [`Heap::binary_from_vec`], but bytes with room for eight more after them stay where they are.
+    pub fn binary_in_place(&self, mut bytes: Vec<u8>) -> Term<'_> {
+        bytes.reserve_exact(PADDING);
+        let (length, data) = (bytes.len(), bytes.as_ptr());
+        let owner = self.handle(kind::BUFFER, 0, Counted::create(length, Content::Vector(bytes)));
+        self.slice_of_bytes(owner, data, length * 8)
+    }
+
+    /// A binary that keeps `owner` alive. The bytes are copied unless they are padded.
+    ///
+    /// # Safety
+    /// They last as long as `owner`, and if `is_padded`, eight more can be read after them.
+    pub unsafe fn foreign_binary(
+        &self,
+        owner: Arc<dyn Any + Send + Sync>,
+        bytes: &[u8],
+        is_padded: bool,
+    ) -> Term<'_> {
+        let copy = if is_padded { Vec::new() } else { [bytes, &[0; PADDING]].concat() };
+        let data = if is_padded { bytes.as_ptr() } else { copy.as_ptr() };
+        let counted = Counted::create(RESOURCE_BYTES + copy.len(), Content::Foreign(owner, copy));
+        let slice = self.slice_of_bytes(self.handle(kind::BUFFER, 0, counted), data, bytes.len() * 8);
+        // SAFETY: nobody else has seen the slice, and both headers give it the same layout.
+        unsafe { slice.object().write(beamc_abi::bits::FOREIGN_HEADER) };
+        slice
+    }
+
     /// A new reference that keeps `value` alive.
     pub fn resource(&self, value: Arc<dyn Any + Send + Sync>) -> Term<'_> {
         self.resource_as(Reference::unique(), value)
@@ -242,5 +273,17 @@ impl<'h> Term<'h> {
 
     pub fn as_resource_arc<T: Any + Send + Sync>(self) -> Option<Arc<T>> {
         Arc::clone(self.as_any_resource()?).downcast().ok()
+    }
+}
+
+impl<'h> crate::Bits<'h> {
+    /// What [`Heap::foreign_binary`] was given, if it is a `T`.
+    pub fn foreign_owner<T: Any>(self) -> Option<&'h T> {
+        self.owner.body_of(kind::BUFFER)?;
+        // SAFETY: a buffer is a handle, which holds a count for `'h` unless it is the static one.
+        match &unsafe { (*self.owner.object().cast::<Handle>()).counted.as_ref() }?.content {
+            Content::Foreign(owner, _) => owner.downcast_ref(),
+            _ => None,
+        }
     }
 }

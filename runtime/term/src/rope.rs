@@ -59,7 +59,7 @@ impl<'h> Rope<'h> {
 
     #[inline]
     pub fn len(&self) -> usize {
-        self.bytes.len() + self.large_bytes
+        self.bytes.len().saturating_add(self.large_bytes)
     }
 
     #[inline]
@@ -71,7 +71,7 @@ impl<'h> Rope<'h> {
     pub fn push(&mut self, bits: Bits<'h>) {
         if bits.bit_len() > Rope::COPY_LIMIT * 8 && bits.aligned_bytes().is_some() {
             self.large.push((self.bytes.len(), bits));
-            self.large_bytes += bits.byte_len();
+            self.large_bytes = self.large_bytes.saturating_add(bits.byte_len());
         } else {
             let used = self.bytes.len();
             self.bytes.resize(used + bits.byte_len(), 0);
@@ -107,7 +107,7 @@ impl<'h> Rope<'h> {
                 heap.binary_from_vec(std::mem::take(&mut self.bytes))
             }
             [] => heap.binary(&self.bytes),
-            _ => Writer::new_bitstring(heap, self.len() * 8, |writer| {
+            _ => Writer::new_bitstring(heap, Bits::count_in(self.len()), |writer| {
                 self.chunks().for_each(|chunk| writer.bytes(chunk.bytes()));
             }),
         }

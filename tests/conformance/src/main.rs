@@ -9,6 +9,7 @@ use std::process::ExitCode;
 use std::sync::Mutex;
 
 use anyhow::{Context, Result, ensure};
+use beamc_tests::target::Target;
 use beamc_tests::{beamc_build_node, build, erlc, in_repository, modules_in};
 use clap::{Parser, ValueEnum};
 
@@ -16,6 +17,7 @@ use report::{Case, Compared};
 use vm::{Outcome, Verdict, Vm};
 
 const DRIVER: &str = "conformance_driver";
+const STOCK: &str = "erl";
 
 #[derive(Parser)]
 #[command(
@@ -46,9 +48,18 @@ struct Options {
     /// What to compare with the stock VM
     #[arg(long, default_value = "native")]
     subject: Subject,
+    /// Build for this machine. An ARM executable runs under qemu, with ten times the timeout
+    #[arg(long, default_value = "x86_64-linux")]
+    target: Target,
     /// Build in an OTP application that the suites call only indirectly
     #[arg(long = "app", value_name = "NAME", value_delimiter = ',')]
     applications: Vec<String>,
+    /// Make the executable dynamic, for suites that load NIF libraries
+    #[arg(long)]
+    dynamic: bool,
+    /// As for `beamc build`. The tracing suites need `all`
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    unseal: Vec<String>,
     /// Flags for both VMs, as for erl
     #[arg(long, value_delimiter = ' ', allow_hyphen_values = true)]
     flags: Vec<String>,
@@ -112,7 +123,7 @@ impl Runner {
         } else {
             for suite in modules_in(directory, "beam")? {
                 if is_suite(&suite) && allows(suites, &suite) {
-                    let names = self.vm("erl".as_ref()).list(&suite)?;
+                    let names = self.vm(STOCK.as_ref()).list(&suite)?;
                     cases.extend(names.into_iter().map(|name| Case::new(&suite, name)));
                 }
             }
@@ -164,7 +175,7 @@ impl Runner {
         let names: Vec<_> = cases.iter().map(|case| case.name.as_str()).collect();
         let stock: Vec<_> = match cases.iter().map(|case| case.stock).collect() {
             Some(known) => known,
-            None => self.vm("erl".as_ref()).run(suite, &names)?.iter().map(|v| v.outcome).collect(),
+            None => self.vm(STOCK.as_ref()).run(suite, &names)?.iter().map(|v| v.outcome).collect(),
         };
         let ours = match executable
             .map_or_else(|| self.build(suite, &[suite]), |path| Ok(path.into()))
@@ -183,10 +194,13 @@ impl Runner {
     fn build(&self, name: &str, suites: &[&str]) -> Result<PathBuf> {
         let Options { directory, subject, applications, .. } = &self.options;
         if *subject == Subject::Stock {
-            return Ok("erl".into());
+            return Ok(STOCK.into());
         }
         let executable = self.scratch.path().join(name);
         let mut beamc = beamc_build_node(&executable, applications)?;
+        beamc.args(["--target", &self.options.target.name()]);
+        beamc.args(self.options.dynamic.then_some("--dynamic"));
+        beamc.args(self.options.unseal.iter().flat_map(|name| ["--unseal", name]));
         beamc.args(["--app", "compiler", "--app", "common_test"]);
         beamc.arg(self.scratch.path().join(format!("{DRIVER}.beam")));
         for module in modules_in(directory, "beam")? {
@@ -200,7 +214,8 @@ impl Runner {
     }
 
     fn vm<'a>(&'a self, executable: &'a Path) -> Vm<'a> {
-        Vm { executable, driver_directory: self.scratch.path(), options: &self.options }
+        let target = if executable == STOCK { Target::Host } else { self.options.target };
+        Vm { executable, target, driver_directory: self.scratch.path(), options: &self.options }
     }
 }
 

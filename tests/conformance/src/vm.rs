@@ -7,6 +7,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use beamc_tests::target::Target;
 use beamc_tests::{succeed, tail};
 use clap::ValueEnum;
 
@@ -50,6 +51,7 @@ impl Verdict {
 
 pub struct Vm<'a> {
     pub executable: &'a Path,
+    pub target: Target,
     pub driver_directory: &'a Path,
     pub options: &'a Options,
 }
@@ -132,7 +134,7 @@ impl Vm<'_> {
     fn command(&self, scratch: &Path, task: &str, suite: &str) -> Result<Command> {
         let results = scratch.join("results");
         File::create(&results)?;
-        let mut command = Command::new(self.executable);
+        let mut command = self.target.command(self.executable);
         command.current_dir(scratch).env("HOME", scratch).env("ERL_CRASH_DUMP_SECONDS", "0");
         command.args(&self.options.flags).args(["+B", "-noshell", "-pa"]);
         command.args([self.driver_directory, &self.options.directory]);
@@ -141,7 +143,7 @@ impl Vm<'_> {
     }
 
     fn limit(&self) -> Duration {
-        Duration::from_secs(self.options.timeout)
+        self.target.stretch(Duration::from_secs(self.options.timeout))
     }
 }
 

@@ -1,7 +1,7 @@
 //! Lists to and from binaries.
 
-use beamc_term::{Bits, Term, iolist};
-use beamc_vm::{Bif, Cx, OrBadarg, natives};
+use beamc_term::{Bits, Heap, Term, iolist};
+use beamc_vm::{Bif, Cx, OrBadarg, Stop, natives};
 
 use crate::work::Charge;
 
@@ -30,8 +30,14 @@ fn iolist_size<'p>(cx: &Cx<'p>, iodata: Term<'p>) -> Bif<u128> {
 }
 
 #[inline]
-fn charged<'p>(cx: &Cx<'p>, made: Option<Term<'p>>) -> Bif<Term<'p>> {
-    let made = made.or_badarg()?;
+fn joined<'p>(
+    cx: &Cx<'p>,
+    list: Term<'p>,
+    join: impl FnOnce(&'p Heap, Term<'p>) -> Option<Term<'p>>,
+) -> Bif<Term<'p>> {
+    let made = list.is_list().then(|| join(cx.heap(), list)).flatten();
+    let why = || if iolist::is_too_large(list) { Stop::SYSTEM_LIMIT } else { Stop::BADARG };
+    let made = made.ok_or_else(why)?;
     cx.charge_bytes(made.as_bits().map_or(0, Bits::byte_len));
     Ok(made)
 }
@@ -41,11 +47,11 @@ fn iolist_to_binary<'p>(cx: &Cx<'p>, iodata: Term<'p>) -> Bif<Term<'p>> {
 }
 
 fn list_to_binary<'p>(cx: &Cx<'p>, list: Term<'p>) -> Bif<Term<'p>> {
-    charged(cx, list.is_list().then(|| iolist::to_binary(cx.heap(), list)).flatten())
+    joined(cx, list, iolist::to_binary)
 }
 
 fn list_to_bitstring<'p>(cx: &Cx<'p>, list: Term<'p>) -> Bif<Term<'p>> {
-    charged(cx, list.is_list().then(|| iolist::to_bitstring(cx.heap(), list)).flatten())
+    joined(cx, list, iolist::to_bitstring)
 }
 
 fn iolist_to_iovec<'p>(cx: &Cx<'p>, iodata: Term<'p>) -> Bif<Term<'p>> {

@@ -25,7 +25,8 @@ type Tuple<'p> = &'p [Term<'p>];
 /// Turns a position from 1 to `count` into an index.
 #[inline]
 fn index(position: Term<'_>, count: usize) -> Bif<usize> {
-    let index = position.as_small().map(|position| (position - 1) as usize);
+    let index =
+        position.as_small().map(|position| beamc_term::saturating_usize((position - 1) as u64));
     index.filter(|&index| index < count).or_badarg()
 }
 

@@ -41,11 +41,13 @@ pub fn path(name: Term<'_>) -> Result<&Path> {
 }
 
 /// A binary that holds little more memory than its bytes need.
-pub fn binary_of(heap: &Heap, mut bytes: Vec<u8>) -> Term<'_> {
-    if bytes.capacity() > bytes.len() + bytes.len() / 4 + 64 {
-        heap.binary(&bytes)
+pub fn binary_of(heap: &Heap, bytes: Vec<u8>) -> Result<Term<'_>> {
+    if bytes.len() > beamc_term::Bits::MOST_BYTES {
+        Err(Errno::NOMEM)
+    } else if bytes.capacity() > bytes.len() + bytes.len() / 4 + 64 {
+        Ok(heap.binary(&bytes))
     } else {
-        heap.binary_from_vec(std::mem::take(&mut bytes))
+        Ok(heap.binary_from_vec(bytes))
     }
 }
 
@@ -85,8 +87,8 @@ pub fn file_info(heap: &Heap, info: Info) -> Term<'_> {
 }
 
 fn read_file<'p>(cx: &Cx<'p>, name: Term<'p>) -> Bif<Answer<Term<'p>>> {
-    Ok(answer(path(name).and_then(fs::read).map(|bytes| match bytes {
-        Cow::Borrowed(bytes) => cx.heap().static_binary(bytes),
+    Ok(answer(path(name).and_then(fs::read).and_then(|bytes| match bytes {
+        Cow::Borrowed(bytes) => Ok(cx.heap().static_binary(bytes)),
         Cow::Owned(bytes) => binary_of(cx.heap(), bytes),
     })))
 }

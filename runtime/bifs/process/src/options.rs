@@ -71,7 +71,7 @@ pub fn heap_sizes() -> impl Iterator<Item = usize> {
     let next = |&(size, following): &(usize, usize)| {
         let after =
             if following < 833_026 { size + following + 1 } else { following + following / 5 };
-        (following < 1 << 58).then_some((following, after))
+        (following < 1 << (usize::BITS - 6)).then_some((following, after))
     };
     std::iter::successors(Some((12, 38)), next).map(|(size, _)| size)
 }

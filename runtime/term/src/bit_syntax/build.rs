@@ -5,12 +5,7 @@ use smallvec::SmallVec;
 
 use super::writer::{Base, Draft, Writer};
 use crate::number::{self, Integer};
-use crate::{Atom, Bits, Heap, Term, atom};
-
-impl Bits<'_> {
-    /// No bitstring has this many bits, which is more than an address space holds.
-    pub const TOO_MANY: usize = 1 << 52;
-}
+use crate::{Atom, Bits, Heap, Term, atom, saturating_usize};
 
 /// What is wrong with a segment, as `erl_erts_errors:format_bs_fail/2` knows it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -142,17 +137,19 @@ fn try_build<'h>(heap: &'h Heap, segments: &[[Term<'h>; 3]]) -> Option<Term<'h>>
                 }
             }
         }
-        draft = match (measure(added)?, base) {
+        draft = match (measure(base, added)?, base) {
             (0, Some(base)) => return Some(base.term),
             (bits, _) => Some(Draft::with_room(heap, base, bits)),
         };
     }
 }
 
+/// The bits that the segments add to the base.
 #[inline(never)]
-fn measure(segments: &[[Term<'_>; 3]]) -> Option<usize> {
-    segments.iter().try_fold(0, |total, field| {
-        Some(total + Field::new(field).piece()?.bit_len()).filter(|&total| total < Bits::TOO_MANY)
+fn measure(base: Option<Base<'_>>, segments: &[[Term<'_>; 3]]) -> Option<usize> {
+    let room = Bits::TOO_MANY - base.map_or(0, |base| base.bits.bit_len());
+    segments.iter().try_fold(0, |total: usize, field| {
+        total.checked_add(Field::new(field).piece()?.bit_len()).filter(|&total| total < room)
     })
 }
 
@@ -160,9 +157,10 @@ fn measure(segments: &[[Term<'_>; 3]]) -> Option<usize> {
 #[cold]
 fn first_error<'h>(segments: &[[Term<'h>; 3]]) -> BuildError<'h> {
     let fields = || segments.iter().map(Field::new);
-    let mut total = 0;
+    let mut total = 0_usize;
     let bad_size = fields().find_map(|field| {
-        total += field.bits().unwrap_or(if field.is_append() { 0 } else { Bits::TOO_MANY });
+        let bits = field.bits().unwrap_or(if field.is_append() { 0 } else { Bits::TOO_MANY });
+        total = total.saturating_add(bits);
         (total >= Bits::TOO_MANY).then(|| field.size_error())
     });
     let bad_value = || {
@@ -207,7 +205,8 @@ impl<'h> Field<'h> {
     /// The size times the unit.
     #[inline(always)]
     fn stated_bits(self) -> Option<usize> {
-        let bits = (self.size.as_small()? as usize).checked_mul(self.segment.unit.into());
+        let bits =
+            saturating_usize(self.size.as_small()? as u64).checked_mul(self.segment.unit.into());
         bits.filter(|&bits| bits < Bits::TOO_MANY)
     }
 

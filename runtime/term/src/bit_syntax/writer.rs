@@ -271,8 +271,9 @@ fn small_owner(heap: &Heap) -> (u64, u64) {
     (word::boxed(object), object.wrapping_add(HEAP_DATA) as u64)
 }
 
-/// An appendable slice with room for at least `bytes`, and its bit address.
+/// An appendable slice with room for `bytes`, as far as the limit allows, and its bit address.
 fn empty_appendable(heap: &Heap, bytes: usize) -> (Term<'_>, u64) {
+    let bytes = bytes.min(Bits::MOST_BYTES);
     let (owner, data) = if bytes <= HEAP_LIMIT_BYTES {
         small_owner(heap)
     } else {

@@ -1,8 +1,8 @@
 //! Integers as sign and magnitude, and the four operations on them.
 
-use dashu_int::UBig;
 use smallvec::{SmallVec, smallvec};
 
+use super::dashu::{from_dashu, to_dashu};
 use super::storage::{MAX_DIGITS, from_digits, from_u128};
 use super::{NumberError, Outcome, digits, division};
 use crate::{Big, Heap, Term};
@@ -156,9 +156,9 @@ fn multiply_digits<'h>(heap: &'h Heap, negative: bool, a: &[u64], b: &[u64]) -> 
     } else if length > MAX_DIGITS + 1 {
         Err(NumberError::TooLarge)
     } else if std::ptr::eq(a, b) {
-        from_dashu(heap, negative, UBig::from_words(a).sqr())
+        from_dashu(heap, negative, to_dashu(a).sqr())
     } else {
-        from_dashu(heap, negative, UBig::from_words(a) * UBig::from_words(b))
+        from_dashu(heap, negative, to_dashu(a) * to_dashu(b))
     }
 }
 
@@ -179,24 +179,13 @@ fn divide_digits<'h>(
         (&[digit], Part::Remainder) => {
             Ok(from_u128(heap, negative, division::remainder_by_digit(a, digit).into()))
         }
-        (_, Part::Quotient) if recursive => {
-            from_dashu(heap, negative, UBig::from_words(a) / UBig::from_words(b))
-        }
-        (_, Part::Remainder) if recursive => {
-            from_dashu(heap, negative, UBig::from_words(a) % UBig::from_words(b))
-        }
+        (_, Part::Quotient) if recursive => from_dashu(heap, negative, to_dashu(a) / to_dashu(b)),
+        (_, Part::Remainder) if recursive => from_dashu(heap, negative, to_dashu(a) % to_dashu(b)),
         _ => {
             let mut work: SmallVec<[u64; 40]> = smallvec![0; a.len() + 1];
             division::divide(&mut work, a, b);
             let (remainder, quotient) = work.split_at(b.len());
             Ok(heap.big(negative, if part == Part::Quotient { quotient } else { remainder }))
         }
-    }
-}
-
-pub(super) fn from_dashu(heap: &Heap, negative: bool, magnitude: UBig) -> Outcome<'_> {
-    match magnitude.as_words() {
-        digits if digits.len() > MAX_DIGITS => Err(NumberError::TooLarge),
-        digits => Ok(heap.big(negative, digits)),
     }
 }

@@ -2,7 +2,7 @@
 
 use dashu_int::UBig;
 
-use super::integer::from_dashu;
+use super::dashu::{from_dashu, to_dashu};
 use super::storage::{MAX_DIGITS, from_u128};
 use super::{Integer, NumberError, Outcome};
 use crate::Heap;
@@ -36,7 +36,7 @@ fn digit_text(negative: bool, mut rest: u64, radix: u64, buffer: &mut [u8; 65]) 
 
 fn long_text(value: Integer<'_>, radix: u32) -> String {
     let sign = if value.is_negative() { "-" } else { "" };
-    let mut text = format!("{sign}{}", UBig::from_words(value.digits()).in_radix(radix as _));
+    let mut text = format!("{sign}{}", to_dashu(value.digits()).in_radix(radix as _));
     text.make_ascii_uppercase();
     text
 }

@@ -29,6 +29,11 @@ function beamc_call_native
     add x4, x4, #1
     ldr x9, [x1, #{callee}]
     ldur x9, [x9, #{fun_entry}]
+    // The caller's load of the entry's code must come before this one of its native. Loading the
+    // code again and depending on it sees to that, with no barrier.
+    ldr x10, [x9, #{entry_code}]
+    eor x10, x10, x10
+    add x9, x9, x10
     ldr x9, [x9, #{entry_native}]
 .Lrun_native:
     // No register is callee-saved for generated code, so C's can hold the pinned values.

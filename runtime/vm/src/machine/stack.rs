@@ -7,22 +7,40 @@ use std::ptr;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use beamc_abi::context::{ARGUMENT_REGISTERS, Context};
+use beamc_sys::address_space;
 use beamc_sys::mapping::Mapping;
 
 use super::switch::{RETURN_SLOT_BYTES, finish_address};
 
 const WORD: usize = size_of::<u64>();
-const FIRST_LENGTH: usize = 64 << 20;
 /// Room is checked only between slices. This covers the deepest slice and the natives it calls.
 const HEADROOM: usize = 24 << 20;
 /// A suspended process deeper than this keeps its mapping, if the cap allows.
 const COPY_LIMIT: usize = 32 << 10;
 /// Linux allows a program about 65,000 mappings.
 const KEPT_LIMIT: usize = 4096;
+/// Where the address space sets the cap, it is doubled for stacks this costly to copy.
+const VERY_DEEP: usize = 1 << 20;
 /// This much at each end of a mapping has small pages and is never given back.
 const RESIDENT: usize = 8 * Mapping::GRANULE;
 
 static KEPT: AtomicUsize = AtomicUsize::new(0);
+
+/// The length of a mapping for stacks of `bytes`, with room for them to grow.
+fn length_for(bytes: usize) -> usize {
+    const AMPLE_ADDRESSES: u64 = 64 << 30;
+    if address_space::bytes() >= AMPLE_ADDRESSES {
+        (bytes * 4 + HEADROOM).next_power_of_two().max(64 << 20)
+    } else {
+        (bytes + bytes / 2 + HEADROOM).next_multiple_of(32 << 20)
+    }
+}
+
+/// How many new mappings fit in an eighth of the address space. Suspended processes may have so
+/// many, and so may threads that are in long natives.
+pub(crate) fn affordable_mappings() -> usize {
+    (address_space::bytes() / 8 / length_for(0) as u64) as usize
+}
 
 /// Roots grow up from the start, and native frames down from the end.
 struct Area {
@@ -33,7 +51,7 @@ struct Area {
 
 impl Area {
     fn with_room_for(bytes: usize) -> Box<Area> {
-        let length = FIRST_LENGTH.max((bytes * 4 + HEADROOM).next_power_of_two());
+        let length = length_for(bytes);
         match Mapping::new(length) {
             Ok(mapping) => Box::new(Area { mapping, deepest: 0 }),
             Err(error) => {
@@ -134,6 +152,14 @@ impl Stack {
         let words = self.sizes(context).0 / WORD;
         // SAFETY: these words are initialised, and only the process that owns `self` uses them.
         unsafe { std::slice::from_raw_parts_mut(self.root_base as *mut u64, words) }
+    }
+
+    /// As [`Stack::roots`], to be read.
+    pub(crate) fn words(&self, context: &Context) -> &[u64] {
+        // SAFETY: as in `roots`.
+        unsafe {
+            std::slice::from_raw_parts(self.root_base as *const u64, self.sizes(context).0 / WORD)
+        }
     }
 
     /// Replaces the words that the process resumes with.
@@ -288,7 +314,7 @@ impl ThreadStack {
     pub(crate) fn put_away(&mut self, stack: &mut Stack, context: &Context) {
         stack.installed = false;
         let bytes = stack.used_bytes(context);
-        if bytes > COPY_LIMIT && self.give_area_to(stack) {
+        if bytes > COPY_LIMIT && self.give_area_to(stack, bytes) {
             return;
         }
         let words = bytes / WORD;
@@ -301,8 +327,9 @@ impl ThreadStack {
     }
 
     #[cold]
-    fn give_area_to(&mut self, stack: &mut Stack) -> bool {
-        if KEPT.load(Ordering::Relaxed) >= KEPT_LIMIT {
+    fn give_area_to(&mut self, stack: &mut Stack, bytes: usize) -> bool {
+        let affordable = affordable_mappings() << usize::from(bytes > VERY_DEEP);
+        if KEPT.load(Ordering::Relaxed) >= KEPT_LIMIT.min(affordable) {
             return false;
         }
         KEPT.fetch_add(1, Ordering::Relaxed);

@@ -100,7 +100,7 @@ pub unsafe fn enter(
             NONE
         }
     };
-    NativeResult { value, heap_top: process.heap.cursor.top.get() }
+    NativeResult::new(value, &process.heap.cursor)
 }
 
 pub trait Parameter<'p>: Sized {

@@ -3,7 +3,7 @@
 use std::sync::{Condvar, Mutex};
 
 use super::{Scheduler, Worker};
-use crate::machine::switch;
+use crate::machine::{stack, switch};
 
 /// How many threads may be inside long natives before further ones hold up their schedulers.
 const EXTRA_THREADS: usize = 256;
@@ -26,7 +26,8 @@ pub fn adopt_this_thread() -> ! {
 
 pub fn can_assign() -> bool {
     let pool = POOL.lock().expect("panics abort");
-    pool.spare > 0 || pool.started < super::all().len() + EXTRA_THREADS
+    let extra = EXTRA_THREADS.min(stack::affordable_mappings());
+    pool.spare > 0 || pool.started < super::all().len() + extra
 }
 
 /// Has a spare or new thread serve `scheduler` for as long as `lease` lasts.

@@ -45,7 +45,7 @@ fn binary(term: Term<'_>) -> Bif<Bits<'_>> {
 #[inline]
 fn range(start: Term<'_>, length: Term<'_>, size: usize) -> Option<Range<usize>> {
     let start = usize::try_from(start.as_small()?).ok()?;
-    let end = start.checked_add_signed(length.as_small()? as isize)?;
+    let end = start.checked_add_signed(length.as_small()?.try_into().ok()?)?;
     Some(start.min(end)..start.max(end)).filter(|range| range.end <= size)
 }
 
@@ -84,7 +84,7 @@ fn copy_once<'p>(cx: &Cx<'p>, subject: Term<'p>) -> Bif<Term<'p>> {
 
 fn copy<'p>(cx: &Cx<'p>, subject: Term<'p>, times: usize) -> Bif<Term<'p>> {
     let bytes = binary(subject)?.bytes();
-    let total = bytes.len().checked_mul(times).filter(|&total| total < Bits::TOO_MANY / 8);
+    let total = bytes.len().checked_mul(times).filter(|&total| total <= Bits::MOST_BYTES);
     let total = total.ok_or(Stop::SYSTEM_LIMIT)?;
     cx.charge_bytes(total);
     if total <= bytes.len() {

@@ -1,0 +1,54 @@
+//! The machines that tests build for, and how this one runs their executables.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use clap::ValueEnum;
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub enum Target {
+    #[value(name = "x86_64-linux")]
+    Host,
+    #[value(name = "aarch64-linux")]
+    Aarch64,
+    #[value(name = "armv7-linux")]
+    Armv7,
+}
+
+impl Target {
+    /// The value of `--target`.
+    pub fn name(self) -> String {
+        self.to_possible_value().expect("no variant is skipped").get_name().to_owned()
+    }
+
+    /// qemu, as the least CPU that the target supports.
+    fn emulator(self) -> Option<[&'static str; 3]> {
+        match self {
+            Target::Host => None,
+            Target::Aarch64 => Some(["qemu-execve-aarch64", "-cpu", "cortex-a53"]),
+            Target::Armv7 => Some(["qemu-arm", "-cpu", "cortex-a8,neon=off"]),
+        }
+    }
+
+    /// The toolchain has no qemu for armv7, which comes from the system if at all.
+    pub fn can_run(self) -> bool {
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let is_on_path = |name| std::env::split_paths(&path).any(|place| place.join(name).exists());
+        self.emulator().is_none_or(|[emulator, ..]| is_on_path(emulator))
+    }
+
+    pub fn command(self, executable: &Path) -> Command {
+        let Some([emulator, options @ ..]) = self.emulator() else {
+            return Command::new(executable);
+        };
+        let mut command = Command::new(emulator);
+        command.args(options).arg(executable);
+        command
+    }
+
+    /// How long to allow for what may take `limit` without an emulator.
+    pub fn stretch(self, limit: Duration) -> Duration {
+        if self == Target::Host { limit } else { limit * 10 }
+    }
+}
