@@ -6,7 +6,7 @@
 
 use std::cell::RefCell;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU16, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 use std::sync::{Mutex, OnceLock};
 use std::{mem, ptr};
 
@@ -17,7 +17,7 @@ use beamc_term::{Atom, Pid};
 use super::Process;
 use crate::signal::Signal;
 
-/// Slots are made, and move between threads, this many at a time.
+/// Slots move between threads this many at a time.
 const BATCH: usize = 64;
 const VACANT: u64 = 0;
 
@@ -46,19 +46,21 @@ struct Guarded {
 }
 
 #[derive(Default)]
-#[repr(align(64))]
+#[repr(C, align(64))]
 pub struct Slot {
     /// The pid as a term. It is vacated under the lock.
     occupant: AtomicU64,
     guarded: SpinLock<Guarded>,
+    /// The index of the scheduler that the process last ran on.
+    scheduler: AtomicU16,
     /// What is guarded, for a look without the lock.
     has_signals: AtomicBool,
     is_parked: AtomicBool,
     is_exiting: AtomicBool,
+    /// Each [`crate::tracing::Mark`] of the process. They change under the lock.
+    marks: AtomicU8,
     /// Exit signals that have been put in the inbox and not yet survived.
     pending_exits: AtomicU32,
-    /// The index of the scheduler that the process last ran on.
-    scheduler: AtomicU16,
 }
 
 /// What became of a signal.
@@ -158,12 +160,27 @@ impl Slot {
         self.pending_exits.fetch_sub(1, Release);
     }
 
-    pub(super) fn start_exiting(&self, pid: Pid) {
+    #[inline]
+    pub(crate) fn marks(&self) -> u8 {
+        self.marks.load(Relaxed)
+    }
+
+    pub(crate) fn set_mark(&self, pid: Pid, mark: u8, is_set: bool) -> bool {
+        let marks = || if is_set { self.marks() | mark } else { self.marks() & !mark };
+        self.with_name(pid, |_| self.marks.store(marks(), Relaxed)).is_some()
+    }
+
+    /// Call this once the process is exiting, when nothing can mark it again.
+    pub(super) fn clear_marks(&self) {
+        self.marks.store(0, Relaxed);
+    }
+
+    /// Returns the name that the process had.
+    pub(super) fn start_exiting(&self, pid: Pid) -> Option<Atom> {
         let mut guarded = self.guarded.lock();
-        if let Some(name) = guarded.name.take() {
-            crate::names::release(name, pid.into());
-        }
+        let name = guarded.name.take().inspect(|&name| crate::names::release(name, pid.into()));
         self.is_exiting.store(true, Release);
+        name
     }
 
     /// Lets `change` read or set the name of a process that is alive.
@@ -226,8 +243,9 @@ pub(crate) fn slot(pid: Pid) -> Option<&'static Slot> {
 pub(super) fn occupy() -> Option<(Pid, &'static Slot)> {
     let slot =
         VACANT_SLOTS.with_borrow_mut(|vacant| vacant.pop().unwrap_or_else(|| restock(vacant)));
-    slot.is_exiting.store(false, Relaxed);
-    slot.pending_exits.store(0, Relaxed);
+    // Whoever sees these must also see that the last occupant has gone, or would take it for alive.
+    slot.is_exiting.store(false, Release);
+    slot.pending_exits.store(0, Release);
     slot.set_scheduler(crate::scheduler::current().index());
     for _ in 0..limit() {
         let pid = Pid::new(NEXT_NUMBER.0.fetch_add(1, Relaxed));
@@ -245,7 +263,9 @@ pub(super) fn occupy() -> Option<(Pid, &'static Slot)> {
 fn restock(vacant: &mut Vec<&'static Slot>) -> &'static Slot {
     let mut slots = SLOTS.lock().expect("panics abort");
     if slots.vacant.is_empty() {
-        let batch: &[Slot] = Box::leak((0..BATCH).map(|_| Slot::default()).collect());
+        // Small batches would lie among the processes, and keep their huge pages from being freed.
+        let count = BATCH.max(slots.all.iter().map(|batch| batch.len()).sum::<usize>() / 4);
+        let batch: &[Slot] = Box::leak((0..count).map(|_| Slot::default()).collect());
         slots.all.push(batch);
         slots.vacant.extend(batch.iter().rev());
     }
