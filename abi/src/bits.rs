@@ -27,6 +27,8 @@ pub const SLICE_HEADER: u64 = header(SLICE, 3, 0);
 /// A match context: a slice whose start moves as it is matched. A saved position is the number of
 /// bits that remain, as a small integer, so it survives a collection.
 pub const CONTEXT_HEADER: u64 = header(SLICE, 3, 1);
+/// A slice that stands for a NIF's resource, so it stays a slice however small it is.
+pub const FOREIGN_HEADER: u64 = header(SLICE, 3, 2);
 /// A slice with a limit. It starts on a byte boundary, and eight bytes may be written from any
 /// byte between its end and its limit.
 pub const APPENDABLE_HEADER: u64 = header(SLICE, 4, 0);

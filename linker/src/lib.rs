@@ -1,4 +1,4 @@
-//! Links objects and a runtime into a static executable, with the lld that is built into beamc.
+//! Links objects and a runtime into an executable, with the lld that is built into beamc.
 //!
 //! lld can run only once in a process, so [`link`] starts the current executable again. Any program
 //! that links must therefore call [`become_lld_if_asked`] first thing in `main`.
@@ -7,8 +7,9 @@ mod error;
 mod lld;
 mod pack;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::Permissions;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -16,7 +17,7 @@ use beamc_abi::Target;
 
 pub use error::Error;
 pub use lld::become_lld_if_asked;
-pub use pack::RuntimePack;
+pub use pack::{Component, Linking, RuntimePack};
 
 /// Writes the executable `output`, whole or not at all.
 pub fn link(pack: &RuntimePack, objects: &[impl AsRef<Path>], output: &Path) -> Result<(), Error> {
@@ -41,18 +42,36 @@ pub fn link(pack: &RuntimePack, objects: &[impl AsRef<Path>], output: &Path) -> 
 pub fn parse_target(name: &str) -> Result<Target, Error> {
     let is_named = |target: &Target| {
         let short_triple = target.triple().replace("-unknown", "");
-        [target.name(), target.triple(), &short_triple].contains(&name)
+        [target.name(), target.triple(), &short_triple].contains(&&*name.replace("-musl", "-gnu"))
     };
     Target::ALL.into_iter().find(is_named).ok_or_else(|| Error::UnknownTarget(name.to_owned()))
+}
+
+/// The file of this program. A chroot may have no `/proc` to ask.
+fn own_path() -> std::io::Result<PathBuf> {
+    let started_as = Path::new(OsStr::from_bytes(rustix::param::linux_execfn().to_bytes()));
+    std::env::current_exe().or_else(|_| started_as.canonicalize())
 }
 
 fn arguments(pack: &RuntimePack, objects: Vec<PathBuf>, output: &Path) -> Vec<OsString> {
     let machine: &[&str] = match pack.target() {
         Target::X86_64 => &["-m", "elf_x86_64"],
         Target::Aarch64 => &["-m", "aarch64linux", "--fix-cortex-a53-843419"],
+        Target::Armv7 => &["-m", "armelf_linux_eabi"],
+    };
+    let linking = match (pack.linking(), pack.target()) {
+        (Linking::Static, _) => "-static",
+        (Linking::Dynamic, Target::X86_64) => "--dynamic-linker=/lib64/ld-linux-x86-64.so.2",
+        (Linking::Dynamic, Target::Aarch64) => "--dynamic-linker=/lib/ld-linux-aarch64.so.1",
+        (Linking::Dynamic, Target::Armv7) => "--dynamic-linker=/lib/ld-linux-armhf.so.3",
+    };
+    // Nothing but the libraries that it loads refers to the NIF interface.
+    let exports: &[&str] = match pack.linking() {
+        Linking::Static => &[],
+        Linking::Dynamic => &["--undefined-glob=enif_*", "--export-dynamic-symbol=enif_*"],
     };
     let options = [
-        "-static",
+        linking,
         "--no-pie",
         "--gc-sections",
         // Lets a panic in the runtime print a backtrace.
@@ -67,10 +86,10 @@ fn arguments(pack: &RuntimePack, objects: Vec<PathBuf>, output: &Path) -> Vec<Os
         .chain(
             pack.boot_order().into_iter().flat_map(|path| ["--symbol-ordering-file".into(), path]),
         )
-        .chain(pack.start_files())
+        .chain([pack.start_file()])
         .chain(objects)
-        .chain(pack.libraries_and_end_files());
-    machine.iter().chain(&options).map(OsString::from).chain(files.map(OsString::from)).collect()
+        .chain(pack.libraries());
+    machine.iter().chain(exports).chain(&options).map(OsString::from).chain(files.map(OsString::from)).collect()
 }
 
 #[cfg(test)]
@@ -79,12 +98,12 @@ mod tests {
 
     #[test]
     fn targets_go_by_name_or_triple() {
-        for name in ["aarch64-linux", "aarch64-linux-gnu", "aarch64-unknown-linux-gnu"] {
+        for name in ["aarch64-linux", "aarch64-linux-gnu", "aarch64-unknown-linux-musl"] {
             assert_eq!(parse_target(name).unwrap(), Target::Aarch64);
         }
         assert_eq!(
             parse_target("sparc").unwrap_err().to_string(),
-            "unknown target `sparc`; the targets are x86_64-linux, aarch64-linux"
+            "unknown target `sparc`; the targets are x86_64-linux, aarch64-linux, armv7-linux"
         );
     }
 }

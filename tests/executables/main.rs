@@ -39,9 +39,8 @@ fn main() -> Result<std::process::ExitCode> {
     // Nodes listen and look for epmd, and must meet only each other.
     beamc_tests::network::keep_to_loopback()?;
     std::fs::create_dir_all(artifact(""))?;
-    let trials = [
-        programs::trials()?,
-        generated::trials()?,
+    let on_any_target = [programs::trials()?, generated::trials()?, releases::samples()];
+    let on_this_machine = [
         nifs::trials(),
         node::trials(),
         c_library::trials(),
@@ -58,7 +57,8 @@ fn main() -> Result<std::process::ExitCode> {
         trimming::trials(),
         versions::trials(),
     ];
-    let trials = trials.into_iter().flatten().collect();
+    let on_this_machine = on_this_machine.into_iter().filter(|_| target() == Target::Host);
+    let trials = on_any_target.into_iter().chain(on_this_machine).flatten().collect();
     Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code())
 }
 

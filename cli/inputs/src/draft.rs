@@ -94,15 +94,8 @@ impl<'a> Draft<'a> {
         }
         let installed = self.library.in_otp(name).map(|installed| &installed.directory);
         for (path, mut entry) in files.0 {
-            let native = entry.bytes.starts_with(b"\x7fELF");
-            if installed.is_some() && native {
+            if crate::native::is_otps_own(name, &entry) {
                 continue;
-            }
-            if native && tree::has_extension(&path, "so") {
-                let library = entry.origin.display();
-                self.notes.push(format!(
-                    "{library} is a NIF or driver, which a static executable cannot load"
-                ));
             }
             if let (Some(installed), true) = (installed, tree::has_extension(&path, "beam")) {
                 entry.bytes = otp_module(&entry, &installed.join(&path))?;

@@ -33,6 +33,11 @@ pub fn funs(module: &str) -> String {
     format!("funs:{}", escape(module))
 }
 
+/// The slots for a module's third-party NIFs. The image defines it.
+pub fn nif_slots(module: &str) -> String {
+    format!("nifs:{}", escape(module))
+}
+
 /// The start of a module's literals. The module's data object defines it.
 pub fn literals(module: &str) -> String {
     format!("literals:{}", escape(module))

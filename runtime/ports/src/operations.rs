@@ -19,14 +19,18 @@ use crate::queue::ByteQueue;
 use crate::ram_file::RamFile;
 use crate::resolver::{self, Resolver};
 use crate::spare::{self, Spare};
+use crate::trace_output::{TraceFile, TraceSocket};
 
-pub const BUILT_IN_DRIVERS: [&str; 3] = ["tcp_inet", "udp_inet", "ram_file_drv"];
+pub const BUILT_IN_DRIVERS: [&str; 5] =
+    ["tcp_inet", "udp_inet", "ram_file_drv", "trace_file_drv", "trace_ip_drv"];
 
 /// What a port is opened to.
 pub enum Target {
     Tcp,
     Udp,
     RamFile,
+    TraceFile,
+    TraceSocket,
     Monitor(Monitor),
     Program(Program),
     /// The one to read, and the one to write.
@@ -35,8 +39,13 @@ pub enum Target {
 
 impl Target {
     pub fn built_in(driver: &[u8]) -> Option<Target> {
-        let mut drivers =
-            BUILT_IN_DRIVERS.into_iter().zip([Target::Tcp, Target::Udp, Target::RamFile]);
+        let mut drivers = BUILT_IN_DRIVERS.into_iter().zip([
+            Target::Tcp,
+            Target::Udp,
+            Target::RamFile,
+            Target::TraceFile,
+            Target::TraceSocket,
+        ]);
         drivers.find(|(name, _)| name.as_bytes() == driver).map(|(_, target)| target)
     }
 }
@@ -52,6 +61,8 @@ pub fn open(
     let driver: Box<dyn Driver> = match target {
         Target::Tcp => Box::new(Tcp::new()),
         Target::Udp => Box::new(Udp::new()),
+        Target::TraceFile => Box::new(TraceFile::parse(name).ok_or(atom!("badarg"))?),
+        Target::TraceSocket => Box::new(TraceSocket::parse(name).ok_or(atom!("badarg"))?),
         Target::RamFile => Box::new(RamFile::new(settings.binary)),
         Target::Monitor(monitor) => monitor.driver(),
         Target::Program(Program { path, arguments, .. })

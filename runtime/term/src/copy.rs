@@ -4,7 +4,7 @@
 //! other and at shared literals. No slice in it has a `HEAP_BITS` of the copy as its owner.
 #![allow(unsafe_code)]
 
-use beamc_abi::bits::{SLICE_HEADER, SLICE_OWNER};
+use beamc_abi::bits::{FOREIGN_HEADER, SLICE_HEADER, SLICE_OWNER};
 use beamc_abi::term::kind;
 use smallvec::SmallVec;
 
@@ -20,8 +20,8 @@ enum SliceCopy {
 }
 
 #[inline]
-fn slice_copy(bits: Bits<'_>, shared: &Literals) -> SliceCopy {
-    if bits.is_small() || shared.is_empty() {
+fn slice_copy(header: u64, bits: Bits<'_>, shared: &Literals) -> SliceCopy {
+    if (bits.is_small() && header != FOREIGN_HEADER) || shared.is_empty() {
         SliceCopy::ToHeapBits
     } else if shared.contains(bits.owner.raw()) {
         SliceCopy::SharingOwner
@@ -72,7 +72,7 @@ fn measure_raw(term: Term<'_>, shared: &Literals) -> usize {
     let header = unsafe { *term.object() };
     match term.as_bits().filter(|_| header as u8 == kind::SLICE) {
         None => 1 + word::words(header),
-        Some(bits) => match slice_copy(bits, shared) {
+        Some(bits) => match slice_copy(header, bits, shared) {
             SliceCopy::ToHeapBits => bits.heap_words(),
             SliceCopy::SharingOwner => 1 + word::words(SLICE_HEADER),
             SliceCopy::WithBuffer => 1 + word::words(SLICE_HEADER) + HANDLE_WORDS,
@@ -160,8 +160,9 @@ impl<'a> Destination<'a> {
         // one: it is not matched in place, and has no right to append.
         unsafe {
             let Some(bits) = term.as_bits() else { return self.append_handle(term) };
-            let mut slice = [SLICE_HEADER, bits.start, bits.end, bits.owner.raw()];
-            match slice_copy(bits, shared) {
+            let header = if *term.object() == FOREIGN_HEADER { FOREIGN_HEADER } else { SLICE_HEADER };
+            let mut slice = [header, bits.start, bits.end, bits.owner.raw()];
+            match slice_copy(header, bits, shared) {
                 SliceCopy::ToHeapBits => {
                     bits.write_heap_bits(self.top);
                     self.top = self.top.add(bits.heap_words());

@@ -14,6 +14,7 @@ pub mod logger;
 mod machine;
 pub mod names;
 mod native;
+pub mod nifs;
 pub mod ports;
 pub mod process;
 pub mod remote;
@@ -24,6 +25,7 @@ pub mod system_monitor;
 pub mod time;
 pub mod timer;
 mod trace;
+pub mod tracing;
 
 pub use exception::Class;
 pub use literals::retire_literals;
@@ -31,7 +33,7 @@ pub use native::{Bif, Counted, Cx, FromTerm, OrBadarg, Stop};
 pub use process::table::is_alive;
 pub use process::{Process, Stopped};
 pub use scheduler::{Poller, set_poller};
-pub use signal::{Peer, Watch, send, send_owned, send_with, visit, watch};
+pub use signal::{Peer, Watch, send, send_owned, send_with, visit, watch, watch_as};
 pub use trace::{Location, backtrace_depth, set_backtrace_depth};
 
 #[doc(hidden)]

@@ -4,13 +4,12 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
-use beamc_abi::image::{ENTRY_NIF, MODULE_PRELOADED};
 use beamc_term::{Atom, Term, atom};
-use beamc_vm::code::{self, image};
+use beamc_vm::code;
 use beamc_vm::{Bif, Cx, OrBadarg, Stop, logger, natives};
 
-use crate::table;
 use crate::version::{Version, is_sealed};
+use crate::{probes, table};
 
 natives! {
     "erts_internal" { "prepare_loading"/2 => prepare_loading }
@@ -20,7 +19,6 @@ natives! {
         "call_on_load_function"/1 => call_on_load_function,
         "finish_after_on_load"/2 => finish_after_on_load,
         "delete_module"/1 => delete_module,
-        "load_nif"/2 => load_nif,
     }
 }
 
@@ -92,6 +90,7 @@ fn finish_loading<'p>(cx: &Cx<'p>, prepared: Vec<Arc<Prepared>>) -> Bif<Term<'p>
         return Ok(cx.make((reason, modules)));
     }
     let mut outcome = atom!("ok").term();
+    let replaced = names_of(&mut |version| version.on_load().is_none());
     for (prepared, version) in prepared.iter().zip(versions) {
         prepared.0.lock().expect("panics abort").take();
         version.bind_funs();
@@ -103,6 +102,8 @@ fn finish_loading<'p>(cx: &Cx<'p>, prepared: Vec<Arc<Prepared>>) -> Bif<Term<'p>
             versions.replace(version);
         }
     }
+    drop(table);
+    replaced.into_iter().for_each(probes::announce_new_code);
     Ok(outcome)
 }
 
@@ -118,6 +119,8 @@ fn finish_after_on_load(_: &Cx<'_>, module: Atom, keep: bool) -> Bif<bool> {
         table.get_mut(&module).filter(|has| has.awaiting_on_load.is_some()).or_badarg()?;
     if let Some(version) = versions.awaiting_on_load.take_if(|_| keep) {
         versions.replace(version);
+        drop(table);
+        probes::announce_new_code(module);
     }
     Ok(true)
 }
@@ -130,38 +133,11 @@ fn delete_module(cx: &Cx<'_>, module: Atom) -> Bif<Atom> {
         report(cx, &format!("Module {} must be purged before deleting\n", module.term()));
         return Err(Stop::BADARG);
     }
-    versions.old = versions.current.take().inspect(|version| version.unbind_exports());
+    versions.old = versions.current.take().inspect(|version| {
+        probes::remove(version);
+        version.unbind_exports();
+    });
+    drop(table);
+    probes::announce_new_code(module);
     Ok(Atom::TRUE)
-}
-
-/// The build has bound the NIFs that are part of the runtime, so there is only the verdict to give.
-fn load_nif<'p>(cx: &Cx<'p>, path: Term<'p>, _load_info: Term<'p>) -> Bif<Term<'p>> {
-    if !path.is_list() && !path.is_binary() && !path.is_atom() {
-        return Err(Stop::BADARG);
-    }
-    let refuse =
-        |reason: Atom, text: &str| Ok(cx.make((atom!("error"), (reason, cx.string(text)))));
-    let Some(module) = cx.locations(1).first().map(|caller| caller.module) else {
-        return refuse(
-            atom!("bad_lib"),
-            "load_nif/2 must be explicitly called from the NIF module.",
-        );
-    };
-    let version = table::read()
-        .get(&module)
-        .and_then(|has| has.awaiting_on_load.clone().or(has.current.clone()));
-    let is_preloaded =
-        image::module_named(module).is_some_and(|linked| linked.flags & MODULE_PRELOADED != 0);
-    let mut nifs = image::exports_of(module).iter().filter(|entry| entry.flags & ENTRY_NIF != 0);
-    // The VM cannot start unless the preloaded modules succeed. What they lack fails when called.
-    if version.is_some_and(|version| version.is_compiled())
-        && nifs.any(|nif| is_preloaded || !code::is_unwritten(nif))
-    {
-        return Ok(atom!("ok").term());
-    }
-    let name = module.name();
-    refuse(
-        atom!("load_failed"),
-        &format!("Failed to load NIF library: this executable has no NIFs built in for {name}"),
-    )
 }

@@ -64,6 +64,7 @@ fn purge_module(cx: &Cx<'_>, module: Term<'_>, step: Term<'_>) -> Bif<bool> {
             _ => return Err(Stop::BADARG),
         };
     let outcome = version.is_some_and(|version| then(versions, version));
+    versions.bind_nifs();
     let is_over = versions.being_purged.is_none();
     let callers: Vec<_> = versions.suspended_callers.extract_if(.., |_| is_over).collect();
     drop(table);
@@ -109,6 +110,7 @@ fn complete(versions: &mut Versions, version: Shared) -> bool {
         version.fun_entries().for_each(code::unbind);
     }
     versions.old.take_if(|old| Shared::ptr_eq(old, &version));
+    crate::nifs::unload(&version);
     // SAFETY: its exports went when it stopped being current and its funs at `prepare`, and the
     // purger has since seen every process leave it or die.
     unsafe { version.unload() };

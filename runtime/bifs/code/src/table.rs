@@ -47,10 +47,12 @@ pub fn current(module: Atom) -> Option<Arc<Version>> {
 impl Versions {
     /// Makes `version` current, and the one that was current old.
     pub fn replace(&mut self, version: Arc<Version>) {
+        self.current.iter().for_each(|previous| crate::probes::remove(previous));
         version.bind_exports(self.current.as_deref());
         if let Some(previous) = self.current.replace(version) {
             self.old = Some(previous);
         }
+        self.bind_nifs();
     }
 
     /// All versions but this one, the newest last.

@@ -1,4 +1,4 @@
-//! `erl_ddll`. A static executable has its built-in drivers and can load no others.
+//! `erl_ddll`. An executable has its built-in drivers and can load no others.
 
 use beamc_ports::BUILT_IN_DRIVERS;
 use beamc_term::{Atom, Reference, Term, atom};
@@ -26,7 +26,7 @@ fn is_built_in(name: Term<'_>) -> Bif<bool> {
     Ok(BUILT_IN_DRIVERS.iter().any(|driver| name == *driver))
 }
 
-fn loaded_drivers<'p>(cx: &Cx<'p>) -> Bif<(Atom, [Term<'p>; 3])> {
+fn loaded_drivers<'p>(cx: &Cx<'p>) -> Bif<(Atom, [Term<'p>; BUILT_IN_DRIVERS.len()])> {
     Ok((atom!("ok"), BUILT_IN_DRIVERS.map(|name| cx.heap().string(name))))
 }
 

@@ -16,6 +16,11 @@ fn set_internal_state(cx: &Cx<'_>, key: Term<'_>, value: Term<'_>) -> Bif<bool> 
     if !IS_AVAILABLE.load(Ordering::Relaxed) {
         return Err(Stop::error(atom!("undef")));
     }
+    // Of the work that ERTS puts off until later, only the callbacks of NIFs are put off here.
+    if key == atom!("wait") && value.is_atom() {
+        beamc_vm::nifs::loader().into_iter().for_each(|loader| loader.finish_callbacks());
+        return Ok(true);
+    }
     if key != atom!("reds_left") {
         return Err(Stop::BADARG);
     }

@@ -1,11 +1,11 @@
 //! `process_info` and `process_display`.
 
-use std::fmt::Write;
-
 use beamc_term::{Atom, Heap, OwnedTerm, Term, atom};
-use beamc_vm::process::{Monitored, Status};
+use beamc_vm::process::{Frame, Monitored, Status};
 use beamc_vm::remote::Relation;
-use beamc_vm::{Bif, Cx, Location, OrBadarg, Peer, Process, Stopped, names, remote, signal};
+use beamc_vm::{
+    Bif, Cx, Location, OrBadarg, Peer, Process, Stopped, names, remote, signal, tracing,
+};
 
 use crate::flags::Flags;
 use crate::options;
@@ -53,7 +53,7 @@ impl<'a> Subject<'a> {
 
     /// A sensitive process shows nothing of its data.
     fn shown(self) -> Option<&'a Process> {
-        Some(self.process()).filter(|process| !Flags::of(process).is_sensitive)
+        Some(self.process()).filter(|process| !process.is_sensitive())
     }
 }
 
@@ -83,7 +83,7 @@ fn getter(name: Atom) -> Option<Getter> {
             Subject::Caller(cx) => heap.make(cx.catch_level()),
             Subject::Other(stopped) => heap.make(stopped.catch_level()),
         },
-        "current_function" => |heap, s| current(s).map_or(UNDEFINED, |at| function(heap, &at)),
+        "current_function" => |heap, s| current(s).map_or(UNDEFINED, |at| at.function_term(heap)),
         "current_location" => |heap, s| current(s).map_or(UNDEFINED, |at| heap.make(&at)),
         "current_stacktrace" => |heap, s| heap.list(&s.locations(beamc_vm::backtrace_depth())),
         "dictionary" => dictionary,
@@ -95,7 +95,7 @@ fn getter(name: Atom) -> Option<Getter> {
         "heap_size" => |heap, s| {
             heap.make(s.process().heap().sizes().young_capacity + s.process().stack_words())
         },
-        "initial_call" => |heap, s| function(heap, &s.process().initial_call()),
+        "initial_call" => |heap, s| s.process().initial_call().function_term(heap),
         "label" => |heap, s| dictionary_value(heap, s, atom!("$process_label").term()),
         "last_calls" => {
             |_, s| if Flags::of(s.process()).saved_calls > 0 { Term::NIL } else { Term::FALSE }
@@ -119,7 +119,7 @@ fn getter(name: Atom) -> Option<Getter> {
         "min_heap_size" => |heap, s| heap.make(s.process().heap_settings().min_heap_size),
         "monitored_by" => |heap, s| {
             heap.list_with_tail(
-                s.process().monitored_by(),
+                s.process().monitored_by(heap),
                 heap.make(elsewhere(s, Relation::MonitoredBy)),
             )
         },
@@ -137,7 +137,7 @@ fn getter(name: Atom) -> Option<Getter> {
         "registered_name" => {
             |_, s| names::name_of(s.process().pid().into()).map_or(Term::NIL, Atom::term)
         }
-        "sequential_trace_token" => |_, _| Term::NIL,
+        "sequential_trace_token" => |heap, s| tracing::get().token(s.process(), heap),
         "stack_size" => |heap, s| heap.make(s.process().stack_words()),
         "status" => |_, s| s.status().term(),
         "suspending" => |heap, s| {
@@ -145,7 +145,7 @@ fn getter(name: Atom) -> Option<Getter> {
             heap.list(suspended.map(|(pid, count)| (pid, count, 0)))
         },
         "total_heap_size" => |heap, s| heap.make(s.process().total_heap_words()),
-        "trace" => |_, _| Term::small(0),
+        "trace" => |heap, s| heap.make(tracing::get().flag_bits(s.process().pid())),
         "trap_exit" => |_, s| s.process().traps_exits.get().into(),
         _ => return None,
     })
@@ -160,10 +160,6 @@ fn sorted<T: Ord>(mut values: Vec<T>) -> Vec<T> {
 
 fn current(subject: Subject<'_>) -> Option<Location> {
     subject.locations(1).pop()
-}
-
-fn function<'h>(heap: &'h Heap, at: &Location) -> Term<'h> {
-    heap.make((at.module, at.function, at.arity))
 }
 
 fn dictionary<'h>(heap: &'h Heap, subject: Subject<'_>) -> Term<'h> {
@@ -212,20 +208,13 @@ fn elsewhere(subject: Subject<'_>, relation: Relation) -> Vec<OwnedTerm> {
 
 fn backtrace(subject: Subject<'_>) -> String {
     const DEPTH: usize = 10_000;
-    let mut text = String::new();
-    let locations = subject.shown().map(|_| subject.locations(DEPTH)).unwrap_or_default();
-    for (index, at) in locations.into_iter().enumerate() {
-        let label = if index == 0 { "Program counter:" } else { "Return addr" };
-        let place = at.source.map(|(file, line)| format!(" {file}:{line}")).unwrap_or_default();
-        let _ = writeln!(
-            text,
-            "{label} ({}:{}/{}){place}",
-            at.module.term(),
-            at.function.term(),
-            at.arity
-        );
+    match subject {
+        _ if subject.shown().is_none() => String::new(),
+        Subject::Other(stopped) => Frame::backtrace(stopped.frames().take(DEPTH)),
+        Subject::Caller(cx) => {
+            Frame::backtrace([Frame { locations: cx.locations(DEPTH), terms: Vec::new() }])
+        }
     }
-    text
 }
 
 impl Item {

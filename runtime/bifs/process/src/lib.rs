@@ -18,8 +18,8 @@ mod suspend;
 mod system;
 mod time;
 mod timers;
-mod tracing;
 mod unique;
 
 pub use remote_spawn::prepare_for_remote_parent;
-pub use system::{Services, System, install};
+pub use system::{Services, System, install, system, system_version};
+pub use unique::next_integer as unique_integer;

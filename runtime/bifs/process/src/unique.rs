@@ -1,9 +1,7 @@
 //! References and unique integers.
 
-use std::sync::atomic::{AtomicU64, Ordering};
-
 use beamc_term::{Reference, Term};
-use beamc_vm::{Bif, Cx, OrBadarg};
+use beamc_vm::{Bif, Cx, OrBadarg, time};
 
 use crate::options::{self, set};
 
@@ -15,11 +13,7 @@ beamc_vm::natives! {
     }
 }
 
-/// Where BEAM's integers start, unless they are to be positive.
-const LOWEST: i64 = -(1 << 59);
-
 fn unique_integer<'p>(_: &Cx<'p>, modifiers: Term<'p>) -> Bif<i64> {
-    static LAST_MONOTONIC: AtomicU64 = AtomicU64::new(0);
     let (mut is_positive, mut is_monotonic) = (false, false);
     let parsed = options::each(modifiers, |modifier| match modifier {
         ("positive", None) => set(&mut is_positive, true),
@@ -27,9 +21,14 @@ fn unique_integer<'p>(_: &Cx<'p>, modifiers: Term<'p>) -> Bif<i64> {
         _ => None,
     });
     parsed.or_badarg()?;
+    Ok(next_integer(is_positive, is_monotonic))
+}
+
+#[inline]
+pub fn next_integer(is_positive: bool, is_monotonic: bool) -> i64 {
     let number = match is_monotonic {
-        true => LAST_MONOTONIC.fetch_add(1, Ordering::SeqCst) + 1,
-        false => Reference::unique().id,
+        true => time::next_in_order(),
+        false => Reference::unique().id as i64,
     };
-    Ok(number as i64 + if is_positive { 0 } else { LOWEST })
+    number + if is_positive { 0 } else { time::LOWEST_UNIQUE_INTEGER }
 }

@@ -12,7 +12,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use beamc_abi::context::{Context, Native, NativeResult};
-use beamc_abi::image::{Address, ENTRY_BIF, ENTRY_NIF, Entry, export_hash};
+use beamc_abi::image::{Address, ENTRY_BIF, ENTRY_NIF, Entry, LinkedModule, export_hash};
 use beamc_abi::term::{BOXED_TAG, FUN_EXTERNAL, header, kind};
 use beamc_term::{Atom, Term, atom, leak_as_literal};
 
@@ -53,6 +53,16 @@ fn add_export(module: Atom, function: Atom, arity: u8) -> &'static Entry {
     LATER_EXPORTS.get_or_insert(hash as u64, |entry| is_named(entry, module, function, arity), make)
 }
 
+/// A new, undefined entry with an export's name, which only its own fun leads to.
+pub fn unlisted_export(module: Atom, function: Atom, arity: u8) -> &'static Entry {
+    new_entry(module, function, arity, FUN_EXTERNAL)
+}
+
+/// An undefined entry that no name leads to. It is never freed.
+pub fn private_entry(module: Atom, function: Atom, arity: u8) -> &'static Entry {
+    new_entry(module, function, arity, FUN_EXTERNAL)
+}
+
 /// An undefined entry, whose own fun has `fun_flags` in its header.
 fn new_entry(module: Atom, function: Atom, arity: u8, fun_flags: u32) -> &'static mut Entry {
     let entry = leak_as_literal(Entry {
@@ -72,6 +82,17 @@ fn new_entry(module: Atom, function: Atom, arity: u8, fun_flags: u32) -> &'stati
     let entry = entry.unwrap_or_else(|_| crate::halt::crash("no room for another function"));
     entry.fun[1] = std::ptr::from_ref(entry) as u64;
     entry
+}
+
+/// The name, arity and address of each function of a module that is compiled as it was written:
+/// for any arguments, and to return its result in the usual way.
+pub fn plain_functions(module: &'static LinkedModule) -> impl Iterator<Item = (Atom, u8, u64)> {
+    let index = image::modules().element_offset(module).expect("it is one of the image's modules");
+    let (table, start) = (crate::machine::sites::table(index), image::compiled(module).code.address);
+    table.functions.iter().filter(|function| function.plain != 0).filter_map(move |function| {
+        let frame = table.frames.get(function.frame as usize)?;
+        Some((Atom::from_number(frame.function), frame.arity as u8, start + u64::from(function.offset)))
+    })
 }
 
 /// Every export's entry, defined or not.

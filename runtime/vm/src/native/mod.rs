@@ -23,19 +23,20 @@ pub type Bif<T> = Result<T, Stop>;
 /// that was made. Guard and leaf functions may only stop with errors.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
-pub struct Stop(Atom);
+// A whole word, so that a result of one word comes back in registers.
+pub struct Stop(u64);
 
 impl Stop {
     pub const BADARG: Stop = Stop::error(atom!("badarg"));
     pub const BADARITH: Stop = Stop::error(atom!("badarith"));
     pub const SYSTEM_LIMIT: Stop = Stop::error(atom!("system_limit"));
     /// The process already records what is to happen. No atom has this number.
-    pub(crate) const RECORDED: Stop = Stop(Atom::from_number(u32::MAX));
+    pub(crate) const RECORDED: Stop = Stop::error(Atom::from_number(u32::MAX));
 
     /// An error whose trace starts with the native and its arguments.
     #[inline]
     pub const fn error(reason: Atom) -> Stop {
-        Stop(reason)
+        Stop(reason.number() as u64)
     }
 }
 
@@ -102,6 +103,10 @@ impl<'p> Cx<'p> {
         self.process.charge(reductions);
     }
 
+    pub fn is_slice_spent(&self) -> bool {
+        self.process.slice_used() >= SLICE_REDUCTIONS
+    }
+
     /// Makes the process give way at its next poll.
     pub fn spend_slice(&self) {
         let left = SLICE_REDUCTIONS + 1 - self.process.slice_used();
@@ -119,7 +124,7 @@ impl<'p> Cx<'p> {
         if to == self.pid() {
             self.send_to_self(message);
         } else {
-            crate::send(to, message);
+            crate::signal::send_from(Some(self.pid().term()), to, message);
         }
     }
 
@@ -202,7 +207,7 @@ impl<'p> Cx<'p> {
     #[inline]
     pub(crate) fn record(&self, stop: Stop) {
         if stop != Stop::RECORDED {
-            let _ = self.error(stop.0);
+            let _ = self.error(Atom::from_number(stop.0 as u32));
         }
     }
 }

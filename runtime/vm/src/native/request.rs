@@ -4,6 +4,7 @@
 
 use std::sync::atomic::Ordering;
 
+use beamc_abi::image::Entry;
 use beamc_abi::term::NIL;
 use beamc_term::{Atom, Fun, Reference, Term, ToTerm, atom};
 
@@ -52,6 +53,17 @@ impl<'p> Cx<'p> {
     pub fn give_way_and_call(&self, module: Atom, function: Atom, arguments: &[Term<'p>]) -> Stop {
         self.process.give_way_at_next_poll();
         self.before_call(request::PAUSE, self.call(module, function, arguments))
+    }
+
+    /// As [`Cx::pause`], but goes on with a call of a literal fun.
+    pub fn pause_and_call_fun(&self, fun: Term<'static>, arguments: &[Term<'p>]) -> Stop {
+        self.before_call(request::PAUSE, self.call_fun(fun, arguments))
+    }
+
+    /// As [`Cx::error`], where the trace starts with another native and its arguments.
+    pub fn error_in(&self, native: &'static Entry, arguments: &[Term<'p>], reason: Term<'p>) -> Stop {
+        let _puts_them_in_place = self.call_fun(code::fun_of(native), arguments);
+        self.error(reason)
     }
 
     /// Collects garbage, and then returns `value` from the native.

@@ -1,6 +1,6 @@
 //! Links, monitors and aliases, as one process sees them. Only its owner touches them.
 
-use beamc_term::{Atom, OwnedTerm, Pid, Reference, Term, atom};
+use beamc_term::{Atom, OwnedTerm, Reference, Term, atom};
 
 use super::Process;
 use crate::collections::SmallMap;
@@ -237,12 +237,12 @@ impl Process {
         others.map(|monitor| (monitor.target, monitor.name)).collect()
     }
 
-    pub fn monitored_by(&self) -> Vec<Pid> {
-        let pid = |(_, watcher): &(u64, Watcher)| match watcher {
-            Watcher::Process(pid) => Some(*pid),
-            Watcher::Callback(_) => None,
+    pub fn monitored_by<'h>(&self, heap: &'h beamc_term::Heap) -> Vec<beamc_term::Term<'h>> {
+        let holder = |(_, watcher): &(u64, Watcher)| match watcher {
+            Watcher::Process(pid) => Some(pid.term()),
+            Watcher::Callback(callback) => callback.holder(heap),
         };
-        self.relations.borrow().watchers.iter().filter_map(pid).collect()
+        self.relations.borrow().watchers.iter().filter_map(holder).collect()
     }
 
     /// Whether anything can give the process a priority message.

@@ -5,6 +5,7 @@ use beamc_term::{OwnedTerm, atom};
 use super::{ExitKind, Peer, Signal, confirm_unlink};
 use crate::process::relations::Link;
 use crate::process::{Process, Status, Stopped};
+use crate::tracing::Event;
 
 impl Process {
     /// Applies what is in the inbox. The process must be stopped, and `activity` says from what.
@@ -54,6 +55,23 @@ impl Process {
         true
     }
 
+    /// Whether the process is exiting, or will be once it has handled its signals.
+    pub fn is_doomed(&self) -> bool {
+        if self.is_exiting() || !crate::process::table::has_exit_pending(self.pid()) {
+            return self.is_exiting();
+        }
+        let is_linked = |peer: &Peer| {
+            matches!(self.relations.borrow().links.get(peer.key()), Some(Link::Active { .. }))
+        };
+        let signals = self.slot.take_signals();
+        let is_doomed = signals.iter().any(|signal| {
+            matches!(signal, Signal::Exit { from, kind, .. }
+                if self.is_heavy(signal) && (*kind == ExitKind::Explicit || is_linked(from)))
+        });
+        self.slot.return_signals(signals);
+        is_doomed
+    }
+
     /// Whether the signal needs the process stopped, or may end it.
     #[inline]
     fn is_heavy(&self, signal: &Signal) -> bool {
@@ -88,6 +106,7 @@ impl Process {
                     self.receive_owned(message, has_priority && alias.accepts_priority);
                 }
             }
+            Signal::Traced(letter) => letter.open(self),
             Signal::Monitor { id, by } => self.relations.borrow_mut().watchers.insert(id, by),
             Signal::Demonitor { id } => {
                 let _dropped_after_the_borrow = self.relations.borrow_mut().watchers.remove(id);
@@ -108,6 +127,9 @@ impl Process {
     fn peer_exited(&self, peer: Peer, reason: OwnedTerm) {
         let link = self.relations.borrow_mut().links.remove(peer.key());
         if let Some(Link::Active { has_priority }) = link {
+            if self.is_marked() && !self.is_fatal(&reason, false) {
+                self.report_regardless(Event::GettingUnlinked(peer.term()));
+            }
             self.exit_signalled(peer, reason, false, has_priority);
         }
     }
@@ -136,6 +158,7 @@ impl Process {
         let links = &mut self.relations.borrow_mut().links;
         if links.get(peer.key()).is_none() {
             links.insert(peer.key(), Link::Active { has_priority: false });
+            self.report(Event::GettingLinked(peer.term()));
         }
     }
 
@@ -143,6 +166,7 @@ impl Process {
         let mut relations = self.relations.borrow_mut();
         if let Some(Link::Active { .. }) = relations.links.get(peer.key()) {
             relations.links.remove(peer.key());
+            self.report(Event::GettingUnlinked(peer.term()));
         }
         drop(relations);
         confirm_unlink(self.pid(), peer, id);

@@ -5,13 +5,17 @@
 //! calls a port or a callback, so it is safe while holding their locks.
 
 mod apply;
+mod traced;
 
 use beamc_term::{Heap, OwnedTerm, Pid, Port, Reference, Term, ToTerm, atom};
 
+use crate::process::mailbox::Message;
 use crate::process::table::{self, Posted};
 use crate::process::{Process, Status, Stopped};
 use crate::timer::TimerId;
 use crate::{FromTerm, literals, scheduler};
+
+pub use traced::{Envelope, send_trace_message};
 
 /// The other end of a link or a monitor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -84,14 +88,34 @@ type Task = Box<dyn FnOnce(Option<&mut Stopped<'_>>) + Send>;
 
 pub(crate) enum Watcher {
     Process(Pid),
-    Callback(Box<dyn FnOnce() + Send>),
+    Callback(Box<dyn Callback>),
+}
+
+pub(crate) trait Callback: Send {
+    fn call(self: Box<Self>);
+    /// What `process_info` shows as holding the monitor.
+    fn holder<'h>(&self, heap: &'h Heap) -> Option<Term<'h>>;
+}
+
+impl<Call, Holder> Callback for (Call, Holder)
+where
+    Call: FnOnce() + Send,
+    Holder: for<'h> Fn(&'h Heap) -> Option<Term<'h>> + Send,
+{
+    fn call(self: Box<Self>) {
+        self.0();
+    }
+
+    fn holder<'h>(&self, heap: &'h Heap) -> Option<Term<'h>> {
+        self.1(heap)
+    }
 }
 
 impl Watcher {
     pub fn notify(self, id: u64, reason: Term<'_>) {
         match self {
             Watcher::Process(pid) => down(pid, id, reason),
-            Watcher::Callback(callback) => callback(),
+            Watcher::Callback(callback) => callback.call(),
         }
     }
 }
@@ -99,6 +123,7 @@ impl Watcher {
 pub(crate) enum Signal {
     Message(OwnedTerm),
     AliasMessage { alias: u64, message: OwnedTerm, has_priority: bool },
+    Traced(Box<traced::Letter>),
     Exit { from: Peer, reason: OwnedTerm, kind: ExitKind },
     Link { from: Peer },
     Unlink { from: Peer, id: u32 },
@@ -166,17 +191,30 @@ fn release(process: Box<Process>) {
     }
 }
 
-/// Sends a copy of `message`.
+/// Sends a copy of `message`, as the runtime and not in the name of a process.
 #[inline]
 pub fn send(to: Pid, message: Term<'_>) {
+    send_from(None, to, message);
+}
+
+#[inline]
+pub fn send_from(sender: Option<Term<'_>>, to: Pid, message: Term<'_>) {
     let Some(slot) = table::slot(to) else { return };
+    if slot.marks() != 0 {
+        return Envelope { sender, ..Envelope::default() }.send(to, message);
+    }
     match slot.claim(to) {
-        Some(process) => {
-            process.receive(literals::copy(&process.heap, message), false);
-            release(process);
-        }
+        Some(process) => give_copy(process, message, false),
         None => send_owned(to, literals::own(message)),
     }
+}
+
+/// For a process that was claimed from its slot, and had no mark.
+#[inline(always)]
+fn give_copy(process: Box<Process>, message: Term<'_>, has_priority: bool) {
+    let copy = literals::copy(&process.heap, message);
+    process.queue_unreported(Message::OnHeap(copy.raw()), has_priority);
+    release(process);
 }
 
 pub fn send_owned(to: Pid, message: OwnedTerm) {
@@ -198,18 +236,26 @@ pub fn send_with(to: Pid, build: impl for<'h> FnOnce(&'h Heap) -> Term<'h>) {
 
 /// Sends a copy of `message` if `alias` is an active alias when it arrives.
 #[inline]
-pub fn send_to_alias(alias: Reference, message: Term<'_>, has_priority: bool) {
+pub fn send_to_alias(
+    sender: Option<Term<'_>>,
+    alias: Reference,
+    message: Term<'_>,
+    has_priority: bool,
+) {
     let Some((to, slot)) = alias.owner.and_then(|to| Some((to, table::slot(to)?))) else { return };
+    if slot.marks() != 0 {
+        let alias = Some(alias.id);
+        return Envelope { sender, token: None, alias, has_priority }.send(to, message);
+    }
     let Some(process) = slot.claim(to) else {
         let message = literals::own(message);
         deliver(to, Signal::AliasMessage { alias: alias.id, message, has_priority });
         return;
     };
-    if let Some(alias) = process.use_alias(alias.id) {
-        let has_priority = has_priority && alias.accepts_priority;
-        process.receive(literals::copy(&process.heap, message), has_priority);
+    match process.use_alias(alias.id) {
+        Some(alias) => give_copy(process, message, has_priority && alias.accepts_priority),
+        None => release(process),
     }
-    release(process);
 }
 
 pub fn exit(from: Peer, to: Pid, reason: Term<'_>, kind: ExitKind) {
@@ -262,8 +308,17 @@ impl Watch {
 
 /// Calls `callback` on a scheduler when the process has exited. `None`, and no call, if it is gone.
 pub fn watch(pid: Pid, callback: impl FnOnce() + Send + 'static) -> Option<Watch> {
+    watch_as(pid, |_| None, callback)
+}
+
+/// As [`watch`], where `holder` makes the term that the process's `monitored_by` lists.
+pub fn watch_as(
+    pid: Pid,
+    holder: impl for<'h> Fn(&'h Heap) -> Option<Term<'h>> + Send + 'static,
+    callback: impl FnOnce() + Send + 'static,
+) -> Option<Watch> {
     let id = Reference::unique().id;
-    let by = Watcher::Callback(Box::new(callback));
+    let by = Watcher::Callback(Box::new((callback, holder)));
     deliver(pid, Signal::Monitor { id, by }).then_some(Watch { pid, id })
 }
 

@@ -1,10 +1,13 @@
 //! `system_info`.
 
+use std::sync::atomic::Ordering;
+
 use beamc_sys::clock::Clock;
 use beamc_sys::machine;
 use beamc_term::{Atom, Node, Term, atom};
 use beamc_vm::process::table;
 use beamc_vm::settings::{self, TimeWarpMode};
+use beamc_vm::tracing;
 use beamc_vm::{Bif, Cx, OrBadarg, Stop, scheduler, time};
 
 use super::{flags, memory, services, system};
@@ -29,6 +32,10 @@ fn compound<'p>(cx: &Cx<'p>, item: &[Term<'p>]) -> Bif<Term<'p>> {
             UNDEFINED
         }
         ("allocator" | "allocator_sizes", [allocator]) if allocator.is_atom() => Term::FALSE,
+        ("allocator" | "allocator_sizes", [allocators]) => {
+            let allocators: Vec<Atom> = beamc_vm::FromTerm::from_term(*allocators).or_badarg()?;
+            cx.list(allocators.into_iter().map(|allocator| (allocator, false)))
+        }
         ("memory_internal", [reference, _]) => {
             memory::report(cx.pid(), reference.as_reference().or_badarg()?);
             Term::TRUE
@@ -87,10 +94,22 @@ fn limits<'p>(cx: &Cx<'p>, item: Atom) -> Option<Term<'p>> {
         "process_limit" => table::limit(),
         "dist_buf_busy_limit" => system().distribution_buffer_limit,
         "outstanding_system_requests_limit" => flags::outstanding_requests_limit(),
-        "trace_control_word" => flags::trace_control_word(),
+        "trace_control_word" => tracing::CONTROL_WORD.load(Ordering::Relaxed) as usize,
         "wordsize" => size_of::<u64>(),
         _ => return None,
     }))
+}
+
+pub fn version() -> String {
+    let system = system();
+    format!(
+        "Erlang/OTP {} [erts-{}] [source] [64-bit] [smp:{}:{}] [beamc {}]\n",
+        system.otp_release,
+        system.erts_version,
+        scheduler::all().len(),
+        flags::schedulers_online(),
+        system.beamc_version,
+    )
 }
 
 fn identity<'p>(cx: &Cx<'p>, item: Atom) -> Option<Term<'p>> {
@@ -106,14 +125,7 @@ fn identity<'p>(cx: &Cx<'p>, item: Atom) -> Option<Term<'p>> {
         "system_architecture" => {
             cx.string(&format!("{}-unknown-linux-gnu", std::env::consts::ARCH))
         }
-        "system_version" => cx.string(&format!(
-            "Erlang/OTP {} [erts-{}] [source] [64-bit] [smp:{}:{}] [beamc {}]\n",
-            system.otp_release,
-            system.erts_version,
-            scheduler::all().len(),
-            flags::schedulers_online(),
-            system.beamc_version,
-        )),
+        "system_version" => cx.string(&version()),
         "os_type" => cx.make((atom!("unix"), atom!("linux"))),
         "os_version" => {
             let release = machine::kernel_release();
@@ -206,10 +218,18 @@ fn features<'p>(cx: &Cx<'p>, item: Atom) -> Option<Term<'p>> {
         "async_dist" => beamc_vm::settings::spawn_defaults().has_async_distribution.into(),
         "hipe_architecture" | "modified_timing_level" => UNDEFINED,
         "dynamic_trace" => atom!("none").term(),
-        "sequential_tracer" => cx.make((item, false)),
+        "sequential_tracer" => cx.make((item, tracing::get().sequential_tracer(None).ok()?)),
         "break_ignored" => system().ignores_break.into(),
-        // The second describes a thread library of ERTS, which is not here.
-        "taints" | "ethread_info" => Term::NIL,
+        "taints" => cx.list(beamc_vm::nifs::loader().iter().flat_map(|loader| loader.taints())),
+        // There is one set of descriptors to poll. Servers read their limit from here.
+        "check_io" => cx.make([[
+            (atom!("name"), atom!("erts_poll").term()),
+            (atom!("primary"), atom!("epoll").term()),
+            (atom!("kernel_poll"), atom!("epoll").term()),
+            (atom!("max_fds"), cx.make(machine::descriptor_limit())),
+        ]]),
+        // It describes a thread library of ERTS, which is not here.
+        "ethread_info" => Term::NIL,
         _ => return None,
     })
 }

@@ -3,7 +3,7 @@
 mod flags;
 mod info;
 mod memory;
-mod monitor;
+mod microstates;
 mod statistics;
 
 use std::sync::OnceLock;
@@ -13,6 +13,8 @@ use beamc_term::{Atom, Term, atom};
 use beamc_vm::{Bif, Cx, FromTerm, OrBadarg, Stopped, halt};
 
 use crate::options::{self, set};
+
+pub use info::version as system_version;
 
 beamc_vm::natives! {
     "erlang" { "halt"/2 => halt }
@@ -54,7 +56,7 @@ pub fn install(system: System) {
     SYSTEM.get_or_init(|| system);
 }
 
-fn system() -> &'static System {
+pub fn system() -> &'static System {
     SYSTEM.get().expect("installed before any process runs")
 }
 
@@ -78,7 +80,7 @@ fn halt<'p>(cx: &Cx<'p>, status: Term<'p>, list: Term<'p>) -> Bif<Atom> {
     }
     if let Some(codes) = Vec::<u32>::from_term(status) {
         let slogan: Option<String> = codes.into_iter().map(char::from_u32).collect();
-        halt::crash(&slogan.or_badarg()?);
+        return Err(cx.crash(slogan.or_badarg()?));
     }
     let low_bits = match status.as_big() {
         Some(big) => (!big.negative).then(|| big.digits[0]),

@@ -1,0 +1,1 @@
+{application, probe, [{vsn, "1"}, {modules, [probe, probe_test]}, {applications, [kernel, stdlib]}]}.
