@@ -43,25 +43,25 @@ fail() {
 
 # provision FILE DIRECTORY SIZE: makes an environment match its file, of which it keeps a copy.
 provision() (
-    local wanted=$1 toolchain=$2 installed=$2/beamc-environment.yml installer
+    local wanted=$1 prefix=$2 installed=$2/beamc-environment.yml installer
     cmp -s "$wanted" "$installed" && return
     [[ $(uname -sm) == "Linux x86_64" ]] || fail "the toolchain runs on x86-64 Linux only"
-    mkdir -p "$(dirname "$toolchain")"
-    exec 9>"$toolchain.lock"
+    mkdir -p "$(dirname "$prefix")"
+    exec 9>"$prefix.lock"
     flock 9
     cmp -s "$wanted" "$installed" && return
 
     installer=$(type -P micromamba || type -P mamba || type -P conda) ||
         fail "micromamba, mamba or conda must be on PATH to install the toolchain; see" \
             "https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"
-    echo "x: installing the toolchain in $toolchain (about $3)" >&2
+    echo "x: installing the toolchain in $prefix (about $3)" >&2
     local action=(env create)
-    if [[ -d $toolchain/conda-meta ]]; then
+    if [[ -d $prefix/conda-meta ]]; then
         action=(env update)
         [[ $installer != */micromamba ]] || action=(install)
     fi
     CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true \
-        "$installer" "${action[@]}" --quiet --prefix "$toolchain" --file "$wanted" >&2
+        "$installer" "${action[@]}" --quiet --prefix "$prefix" --file "$wanted" >&2
     cp "$wanted" "$installed"
 )
 

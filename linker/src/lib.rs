@@ -89,7 +89,13 @@ fn arguments(pack: &RuntimePack, objects: Vec<PathBuf>, output: &Path) -> Vec<Os
         .chain([pack.start_file()])
         .chain(objects)
         .chain(pack.libraries());
-    machine.iter().chain(exports).chain(&options).map(OsString::from).chain(files.map(OsString::from)).collect()
+    machine
+        .iter()
+        .chain(exports)
+        .chain(&options)
+        .map(OsString::from)
+        .chain(files.map(OsString::from))
+        .collect()
 }
 
 #[cfg(test)]

@@ -5,9 +5,10 @@
 use std::ffi::{CStr, OsString};
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use crate::Error;
+use crate::{Error, own_path};
 
 const SUBCOMMAND: &str = "__lld";
 
@@ -32,7 +33,9 @@ pub(crate) fn run(arguments: &[OsString]) -> Result<(), Error> {
         .copied()
         .collect();
     // Unlike its path, this names the running program even after an upgrade has replaced the file.
-    let mut child = Command::new("/proc/self/exe")
+    let running = PathBuf::from("/proc/self/exe");
+    let program = if running.exists() { running } else { own_path().map_err(Error::OwnPath)? };
+    let mut child = Command::new(program)
         .arg(SUBCOMMAND)
         .stdin(Stdio::piped())
         .stderr(Stdio::piped())

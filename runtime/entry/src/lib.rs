@@ -6,8 +6,10 @@
 mod allocator;
 mod boot;
 mod module_paths;
+mod out_of_memory;
 
-use std::ffi::{c_char, c_int};
+use std::ffi::{CStr, OsStr, c_char, c_int};
+use std::os::unix::ffi::OsStrExt;
 
 use beamc_abi::image::Image;
 use beamc_term::AtomTable;
@@ -15,8 +17,8 @@ use beamc_vm::code::image::{self, elements};
 
 // Their natives are reached through symbols alone.
 use {
-    beamc_bifs_code as _, beamc_bifs_codecs as _, beamc_bifs_dist as _, beamc_bifs_io as _,
-    beamc_bifs_tables as _,
+    beamc_bifs_code as _, beamc_bifs_codecs as _, beamc_bifs_crypto as _, beamc_bifs_dist as _,
+    beamc_bifs_io as _, beamc_bifs_socket as _, beamc_bifs_tables as _,
 };
 
 unsafe extern "C" {
@@ -24,8 +26,15 @@ unsafe extern "C" {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn main(_: c_int, _: *const *const c_char) -> c_int {
+extern "C" fn main(count: c_int, words: *const *const c_char) -> c_int {
+    beamc_memory::fit_to_processor();
     allocator::prepare();
+    beamc_sys::biased_lock::enable_bias();
+    // With musl, `std::env::args` is empty unless `main` is Rust's.
+    let command_line = (0..count as usize).map(|index| {
+        // SAFETY: the C library passes that many strings.
+        OsStr::from_bytes(unsafe { CStr::from_ptr(*words.add(index)) }.to_bytes()).to_owned()
+    });
     // SAFETY: the build has laid the image out, with atom names in UTF-8.
     let launch_data = unsafe {
         let image = &beamc_image;
@@ -36,6 +45,6 @@ extern "C" fn main(_: c_int, _: *const *const c_char) -> c_int {
             .install();
         elements(&image.launch)
     };
-    let Err(error) = boot::boot(launch_data);
+    let Err(error) = boot::boot(launch_data, command_line.collect());
     beamc_vm::halt::crash(&format!("Cannot start: {error}"))
 }

@@ -17,8 +17,8 @@ use crate::{Boot, Plan, ROLE_VARIABLE, Result, heart, plan};
 
 /// Acts on the process's arguments, and returns if the runtime is to start. It changes the
 /// environment and may fork, so `main` calls it before there is a second thread.
-pub fn launch(manifest: &[u8], embedded: ReadEmbedded) -> Boot {
-    let mut arguments = std::env::args_os();
+pub fn launch(command_line: Vec<OsString>, manifest: &[u8], embedded: ReadEmbedded) -> Boot {
+    let mut arguments = command_line.into_iter();
     let invoked_as = arguments.next().unwrap_or_default();
     let arguments: Vec<_> = arguments.collect();
     let boot = Manifest::decode(manifest).ok_or_else(|| "the executable is damaged".to_owned());

@@ -13,6 +13,8 @@ mod iodata;
 mod lists;
 mod maps;
 mod math;
+#[cfg(target_env = "musl")]
+mod math_on_musl;
 mod number_text;
 mod operators;
 mod packets;

@@ -1,4 +1,4 @@
-//! The `math` module. The C library does the work, as on BEAM, so the last digits agree.
+//! The `math` module. The C library does the work, as on BEAM, unless `math_on_musl` comes closer to it.
 
 use beamc_term::{Term, number};
 use beamc_vm::{Bif, Cx, Stop, natives};
@@ -49,28 +49,28 @@ macro_rules! functions {
 }
 
 functions! {
-    acos(x) => f64::acos,
+    acos(x) => libm::acos,
     acosh(x) => libm::acosh,
-    asin(x) => f64::asin,
+    asin(x) => libm::asin,
     asinh(x) => libm::asinh,
-    atan(x) => f64::atan,
-    atan2(y, x) => f64::atan2,
+    atan(x) => libm::atan,
+    atan2(y, x) => libm::atan2,
     atanh(x) => libm::atanh,
     ceil(x) => f64::ceil,
-    cos(x) => f64::cos,
-    cosh(x) => f64::cosh,
+    cos(x) => libm::cos,
+    cosh(x) => libm::cosh,
     erf(x) => libm::erf,
     erfc(x) => libm::erfc,
     exp(x) => f64::exp,
     floor(x) => f64::floor,
     fmod(x, y) => <f64 as std::ops::Rem>::rem,
     log(x) => f64::ln,
-    log10(x) => f64::log10,
+    log10(x) => libm::log10,
     log2(x) => f64::log2,
     pow(x, y) => f64::powf,
-    sin(x) => f64::sin,
-    sinh(x) => f64::sinh,
+    sin(x) => libm::sin,
+    sinh(x) => libm::sinh,
     sqrt(x) => f64::sqrt,
-    tan(x) => f64::tan,
-    tanh(x) => f64::tanh,
+    tan(x) => libm::tan,
+    tanh(x) => libm::tanh,
 }

@@ -8,14 +8,34 @@ use beamc_term::bit_syntax::UtfForm;
 use beamc_term::{Bits, Term, number};
 use beamc_vm::FromTerm;
 
-/// What Rust's library lacks, or works out by other formulas.
+/// What Rust's library lacks or works out by other formulas, and what depends on the C library.
 pub mod libm {
     unsafe extern "C" {
         pub safe fn acosh(x: f64) -> f64;
         pub safe fn asinh(x: f64) -> f64;
         pub safe fn atanh(x: f64) -> f64;
+        #[cfg(target_env = "musl")]
+        pub safe fn frexp(x: f64, exponent: &mut i32) -> f64;
+    }
+
+    #[cfg(target_env = "musl")]
+    pub use crate::math_on_musl::*;
+
+    #[cfg(not(target_env = "musl"))]
+    unsafe extern "C" {
+        pub safe fn acos(x: f64) -> f64;
+        pub safe fn asin(x: f64) -> f64;
+        pub safe fn atan(x: f64) -> f64;
+        pub safe fn atan2(y: f64, x: f64) -> f64;
+        pub safe fn cos(x: f64) -> f64;
+        pub safe fn cosh(x: f64) -> f64;
         pub safe fn erf(x: f64) -> f64;
         pub safe fn erfc(x: f64) -> f64;
+        pub safe fn log10(x: f64) -> f64;
+        pub safe fn sin(x: f64) -> f64;
+        pub safe fn sinh(x: f64) -> f64;
+        pub safe fn tan(x: f64) -> f64;
+        pub safe fn tanh(x: f64) -> f64;
     }
 }
 

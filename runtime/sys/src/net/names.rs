@@ -82,18 +82,6 @@ fn search_hosts(hosts: &[u8], query: &Query) -> Option<Host> {
 
 /// Asks the C library's resolver, which may take seconds.
 pub fn look_up(query: &Query) -> Result<Host, LookupError> {
-    #[cfg(target_env = "gnu")]
-    {
-        // A static glibc crashes if nsswitch.conf makes it load a shared module.
-        unsafe extern "C" {
-            fn __nss_configure_lookup(database: *const c_char, services: *const c_char) -> i32;
-        }
-        static CONFIGURED: std::sync::Once = std::sync::Once::new();
-        // SAFETY: both are C strings, and no lookup runs until this has returned.
-        CONFIGURED.call_once(|| unsafe {
-            __nss_configure_lookup(c"hosts".as_ptr(), c"files dns".as_ptr());
-        });
-    }
     match query {
         Query::Name { name, ipv6 } => by_name(name, *ipv6),
         Query::Address(address) => by_address(*address),
