@@ -49,6 +49,7 @@ impl Directives {
             ["apps", names @ ..] => self.applications.extend(names.iter().map(|&name| name.into())),
             ["args", words @ ..] => self.arguments.extend(words.iter().map(|&word| word.into())),
             ["manual"] => self.manual = true,
+            ["no-qemu"] => self.manual |= crate::target() != Target::Host,
             ["otp", releases @ ..] => {
                 self.releases = releases.iter().map(|n| n.parse()).collect::<Result<_, _>>()?
             }
@@ -63,7 +64,7 @@ impl Directives {
                 }
             }
             _ => bail!(
-                "the directives are aarch64, apps, args, armv7, manual, otp, skip, status, timeout and trimmed"
+                "the directives are aarch64, apps, args, armv7, manual, no-qemu, otp, skip, status, timeout and trimmed"
             ),
         }
         Ok(())

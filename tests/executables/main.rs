@@ -9,6 +9,7 @@ mod guides;
 mod installation;
 mod nifs;
 mod node;
+mod operations;
 mod packaging;
 mod programs;
 mod projects;
@@ -43,6 +44,7 @@ fn main() -> Result<std::process::ExitCode> {
     let on_this_machine = [
         nifs::trials(),
         node::trials(),
+        operations::trials(),
         c_library::trials(),
         installation::trials(),
         projects::trials(),

@@ -122,7 +122,7 @@ static DEPOT_ESCRIPT_BY_REBAR3: Sample = sample(
 static GLEAM: Sample =
     sample("gleam", "gleam_cli", "gleam export erlang-shipment", ".").with_arguments();
 
-pub fn trials() -> Vec<Trial> {
+pub fn samples() -> Vec<Trial> {
     let samples = [&SHOP, &SHOP_REBOOT, &TALLY, &DEPOT, &DEPOT_ESCRIPT, &GLEAM];
     let check = |sample: &'static Sample| {
         trial(format!("releases::{}", sample.name), || match crate::target() {
@@ -133,11 +133,11 @@ pub fn trials() -> Vec<Trial> {
     // The toolchain has no rebar3.
     let by_rebar3 = [&DEPOT_BY_REBAR3, &DEPOT_ESCRIPT_BY_REBAR3]
         .map(|sample| check(sample).with_ignored_flag(true));
-    let samples = samples.map(check).into_iter().chain(by_rebar3);
-    if crate::target() != Target::Host {
-        return samples.collect();
-    }
-    let others = [
+    samples.map(check).into_iter().chain(by_rebar3).collect()
+}
+
+pub fn trials() -> Vec<Trial> {
+    vec![
         trial("releases::configuration_is_read_at_each_start", configuration_is_read_at_each_start),
         trial("releases::exit_statuses", exit_statuses),
         trial("releases::new_mix_project", new_mix_project),
@@ -150,8 +150,7 @@ pub fn trials() -> Vec<Trial> {
         trial("releases::tarball_without_erts", tarball_without_erts),
         trial("releases::relx_commands", relx_commands),
         trial("releases::inspect", inspect),
-    ];
-    samples.chain(others).collect()
+    ]
 }
 
 /// Copies a directory of the checkout to where a test may build in it.

@@ -1,4 +1,5 @@
 %% The socket module on datagrams and local sockets, with control messages; its options; and net.
+%% test: no-qemu -- qemu lacks socket options
 -module(socket_datagrams).
 -export([main/1]).
 
@@ -75,7 +76,8 @@ options() ->
     show([lists:sort(socket:supports(Table)) || Table <- [msg_flags, ioctl_requests, ioctl_flags]]),
     Options = lists:sort(socket:supports(options)),
     Group = #{multiaddr => {239, 1, 2, 3}, interface => loopback},
-    Values = [true, 3, -7, default, "lo", <<"cubic">>, probe, reliability, abort, #{onoff => true, linger => 2},
+    Values = [true, 3, -7, default, "lo", <<"cubic", 0>>, probe, reliability, ef, #{precedence => 3, tos => 2},
+              abort, #{onoff => true, linger => 2},
               {127, 0, 0, 1}, Group, Group#{sourceaddr => {10, 0, 0, 1}}, Group#{mode => include, slist => []}],
     [begin
          {ok, Socket} = socket:open(case Level of ipv6 -> inet6; _ -> inet end, case Level of tcp -> stream; _ -> dgram end),

@@ -1,4 +1,5 @@
 %% gen_tcp and gen_udp on the loopback interface.
+%% test: no-qemu -- qemu lacks socket options, and drops empty datagrams
 -module(sockets).
 -export([main/1]).
 

@@ -1,5 +1,6 @@
 %% What a machine with 32-bit addresses, few registers or little address space could get wrong.
 %% test: armv7
+%% test: skip gc migrate yield -- each poll would scan or copy a deep stack
 -module(wide_values).
 -export([main/1, id/1]).
 
@@ -34,7 +35,7 @@ indices(Wrap) ->
     ?SHOW(<<_:(Wrap + 32)>> = Binary),
     ?SHOW(<<_:(?WRAP + 32)>> = Binary),
     ?SHOW(<<_:(Wrap div 8 + 4)/binary>> = Binary),
-    ?SHOW(<<Binary:(Wrap + 1)/binary>>),
+    ?SHOW(try <<Binary:(Wrap + 1)/binary>> catch error:_ -> refused end),
     ?SHOW([name(N) || N <- [1, Wrap + 1, 1 - Wrap]]),
     ?SHOW(iolist_size(lists:duplicate(5000, binary:copy(<<0>>, 1 bsl 20)))),
     ?SHOW(erlang:phash2({Wrap, -Wrap, Wrap * Wrap}, Wrap)).

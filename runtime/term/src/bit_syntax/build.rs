@@ -256,6 +256,8 @@ impl<'h> Field<'h> {
 
     fn size_error(self) -> BuildError<'h> {
         let (problem, value) = match Integer::of(self.size) {
+            // The segment is sound, and one too many.
+            _ if self.bits().is_some() => (Problem::HugeSize, self.size),
             _ if self.is_whole_binary() || self.segment.kind == SegmentKind::Utf8 => {
                 (Problem::Type, self.value)
             }

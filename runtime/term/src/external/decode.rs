@@ -138,7 +138,7 @@ impl<'a, 'h> Decoder<'a, 'h> {
                         continue;
                     }
                     Item::Tuple(arity) => tuple(claim(arity)?, Shape::Adjacent)?,
-                    Item::Map(size) => tuple(claim(size * 2)?, Shape::Pairs(slot))?,
+                    Item::Map(size) => tuple(claim(size.checked_mul(2)?)?, Shape::Pairs(slot))?,
                     Item::List(0) => Slots { next: slot, left: 1, shape: Shape::Adjacent },
                     Item::List(length) => {
                         let cells = heap.allocate(claim(length)? * 2);
