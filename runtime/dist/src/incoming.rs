@@ -9,7 +9,7 @@ use crate::ties::{self, ForeignReference, Link, Watcher};
 use crate::wire::{Message, action, operation::*};
 use crate::{Connection, spawn};
 
-/// `None` if the message makes no sense. Sequential trace tokens are ignored.
+/// `None` if the message makes no sense. Only messages keep their sequential trace tokens.
 pub fn dispatch<'h>(
     connection: &Arc<Connection>,
     heap: &'h Heap,
@@ -19,15 +19,20 @@ pub fn dispatch<'h>(
     let payload = message.payload;
     let from_node = Sender { connection, heap };
     match (operation.as_small()?, operands) {
-        (SEND | SEND_FROM | SEND_TO_ALIAS, &[_, to])
-        | (SEND_TRACED | SEND_FROM_TRACED | SEND_TO_ALIAS_TRACED, &[_, to, _])
-        | (SEND_TO_NAME, &[_, _, to])
-        | (SEND_TO_NAME_TRACED, &[_, _, to, _]) => deliver(to, payload?, false),
-        (ACTION, &[bits, from, to, ..]) => {
+        (SEND | SEND_FROM | SEND_TO_ALIAS, &[from, to]) | (SEND_TO_NAME, &[from, _, to]) => {
+            deliver(from, to, payload?, None, false)
+        }
+        (SEND_TRACED | SEND_FROM_TRACED | SEND_TO_ALIAS_TRACED, &[from, to, token])
+        | (SEND_TO_NAME_TRACED, &[from, _, to, token]) => {
+            deliver(from, to, payload?, Some(token), false)
+        }
+        (ACTION, &[bits, from, to, ref token @ ..]) => {
             let has = |bit| bits.as_small().map(|bits| bits & bit != 0);
             match has(action::EXIT)? {
                 true => exit(from, to, payload?, has(action::PRIORITY)?),
-                false => deliver(to, payload?, has(action::PRIORITY)?),
+                false => {
+                    deliver(from, to, payload?, token.first().copied(), has(action::PRIORITY)?)
+                }
             }
         }
         (EXIT2, &[from, to, reason]) | (EXIT2_TRACED, &[from, to, _, reason]) => {
@@ -76,11 +81,22 @@ fn resolve(to: Term<'_>) -> Option<Pid> {
     to.as_atom().map_or(Some(to), |name| Some(names::whereis(name)?.term()))?.as_pid()
 }
 
-fn deliver(to: Term<'_>, message: Term<'_>, has_priority: bool) -> Option<()> {
-    if let Some(alias) = to.as_reference() {
-        signal::send_to_alias(alias, message, has_priority);
-    } else if let Some(pid) = resolve(to) {
-        beamc_vm::send(pid, message);
+fn deliver<'h>(
+    from: Term<'h>,
+    to: Term<'h>,
+    message: Term<'h>,
+    token: Option<Term<'h>>,
+    has_priority: bool,
+) -> Option<()> {
+    let (sender, alias) = (Some(from), to.as_reference());
+    match (alias.map_or_else(|| resolve(to), |alias| alias.owner), alias) {
+        (None, _) => {}
+        (Some(pid), _) if token.is_some() => {
+            let alias = alias.map(|alias| alias.id);
+            signal::Envelope { sender, token, alias, has_priority }.send(pid, message);
+        }
+        (_, Some(alias)) => signal::send_to_alias(sender, alias, message, has_priority),
+        (Some(pid), None) => signal::send_from(sender, pid, message),
     }
     (to.is_pid() || to.is_atom() || to.is_reference()).then_some(())
 }

@@ -83,17 +83,24 @@ impl Remote for Distribution {
         {
             return Ok(atom!("nosuspend"));
         }
-        let (heap, from, unused) = (cx.heap(), cx.pid(), atom!(""));
+        let (heap, from, unused) = (cx.heap(), cx.pid().term(), atom!("").term());
+        let token = cx.process().token();
+        // An operation that carries a token has it as its last operand.
+        let control = |plain: i64, traced: i64, operands: &[Term<'p>]| {
+            let operation = Term::small(if token.is_some() { traced } else { plain });
+            heap.tuple_of_parts([&[operation], operands, token.as_slice()])
+        };
         let (control, needs) = if options.has_priority && connection.has(flags::ALTACT_SIG) {
-            (heap.make((ACTION, action_bits(to, true), from, to)), 0)
+            let bits = action_bits(to, true) | token.map_or(0, |_| action::TOKEN);
+            (control(ACTION, ACTION, &[Term::small(bits), from, to]), 0)
         } else if to.is_atom() {
-            (heap.make((SEND_TO_NAME, from, unused, to)), 0)
+            (control(SEND_TO_NAME, SEND_TO_NAME_TRACED, &[from, unused, to]), 0)
         } else if to.is_reference() {
-            (heap.make((SEND_TO_ALIAS, from, to)), flags::ALIAS)
+            (control(SEND_TO_ALIAS, SEND_TO_ALIAS_TRACED, &[from, to]), flags::ALIAS)
         } else if connection.has(flags::SEND_SENDER) {
-            (heap.make((SEND_FROM, from, to)), 0)
+            (control(SEND_FROM, SEND_FROM_TRACED, &[from, to]), 0)
         } else {
-            (heap.make((SEND, unused, to)), 0)
+            (control(SEND, SEND_TRACED, &[unused, to]), 0)
         };
         send(cx, &connection, control, Some(message), needs).map(|()| atom!("ok"))
     }

@@ -247,6 +247,7 @@ pub(crate) fn serve<'h>(
         if links { LINKED } else { 0 } | if monitors { MONITORED } else { 0 },
         process.pid().term(),
     );
+    child.announce(None, start, links);
     child.start();
     Some(())
 }

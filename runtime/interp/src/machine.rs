@@ -19,6 +19,7 @@ use beamc_vm::interpreter::{CALL, FRAME_WORDS_SHIFT};
 use crate::mark::Mark;
 use crate::natives;
 use crate::op::{Jump, Op, Operand, RuntimeCall};
+use crate::probe::Stub;
 
 /// The next instruction.
 pub type Pc = *const Op;
@@ -54,6 +55,8 @@ pub unsafe extern "C" fn enter(
     heap_top: u64,
     arguments: *mut u64,
 ) -> NativeResult {
+    // The door's plain load of the entry's native must come before the load of its data.
+    std::sync::atomic::fence(Acquire);
     // SAFETY: the callee is a fun, and as many arguments as its arity are in place.
     unsafe {
         with_machine(process, heap_top, arguments, |machine| {
@@ -124,7 +127,7 @@ unsafe fn with_machine(
     heap.cursor.top.set(heap_top);
     let pc = start(machine);
     machine.run(pc);
-    NativeResult { value: machine.outcome, heap_top: heap.cursor.top.get() }
+    NativeResult::new(machine.outcome, &heap.cursor)
 }
 
 #[inline(always)]
@@ -138,7 +141,7 @@ pub fn follow(pc: Pc, to: Jump) -> Pc {
 }
 
 #[inline]
-fn is_interpreted(entry: &Entry) -> bool {
+pub fn is_interpreted(entry: &Entry) -> bool {
     entry.code.load(Acquire) == call_native_address()
         && entry.native.load(Acquire) == enter as *const () as u64
 }
@@ -180,13 +183,27 @@ impl<'p> Machine<'p> {
         (self.bases[Operand::Y_SPACE as usize] + Operand::Y_SPACE) as *mut u64
     }
 
+    /// The words of this run's frames.
+    pub fn frames(&self) -> &[u64] {
+        // SAFETY: they have all been pushed.
+        unsafe {
+            std::slice::from_raw_parts(self.bottom, self.top().offset_from_unsigned(self.bottom))
+        }
+    }
+
+    /// The arguments of the function that is being entered.
+    pub fn arguments(&self, arity: u8) -> &[Term<'p>] {
+        // SAFETY: its caller has put them in the X registers.
+        unsafe { std::slice::from_raw_parts(self.place(Operand::x(0)).cast(), arity.into()) }
+    }
+
     #[inline(always)]
     fn set_top(&mut self, top: *mut u64) {
         self.bases[Operand::Y_SPACE as usize] = top as u64 - Operand::Y_SPACE;
     }
 
     #[inline(always)]
-    fn push(&mut self, word: u64) {
+    pub fn push(&mut self, word: u64) {
         let top = self.top();
         // SAFETY: the root stack has room for all that a slice can push.
         unsafe { top.write_volatile(word) };
@@ -194,7 +211,7 @@ impl<'p> Machine<'p> {
     }
 
     #[inline(always)]
-    fn pop(&mut self) -> u64 {
+    pub fn pop(&mut self) -> u64 {
         self.drop_words(1);
         // SAFETY: it was pushed.
         unsafe { *self.top() }
@@ -387,7 +404,6 @@ impl<'p> Machine<'p> {
         // SAFETY: the native is one that only returns or fails, and its arguments are in place.
         unsafe {
             let result = native(process, self.heap.cursor.top.get(), arguments);
-            self.heap.cursor.top.set(result.heap_top);
             (result.value != NONE).then(|| Term::from_raw(result.value))
         }
     }
@@ -428,11 +444,19 @@ impl<'p> Machine<'p> {
         dst: Operand,
         to: Jump,
     ) -> Pc {
+        let mut native = entry.native.load(Relaxed);
+        if native == enter as *const () as u64 {
+            // The BIF is being traced. As on BEAM, operators and guards do not count as calls.
+            // SAFETY: `pc` is the instruction that is running.
+            if matches!(unsafe { &*pc }, Op::CallLeaf { .. }) {
+                return self.call_traced_leaf(pc, entry);
+            }
+            native = Stub::of(entry).inner.native.load(Relaxed);
+        }
         self.stage(args.clone());
         self.context.callee.set(fun_of(entry).raw());
         // SAFETY: the `native` of a BIF's entry is such a function.
-        let native =
-            unsafe { std::mem::transmute::<usize, Native>(entry.native.load(Relaxed) as usize) };
+        let native = unsafe { std::mem::transmute::<usize, Native>(native as usize) };
         match self.call_native(native, self.top()) {
             Some(value) => {
                 self.set(dst, value);
@@ -443,9 +467,16 @@ impl<'p> Machine<'p> {
         }
     }
 
+    #[cold]
+    #[inline(never)]
+    fn call_traced_leaf(&mut self, pc: Pc, entry: &'static Entry) -> Pc {
+        self.push_return(pc);
+        self.call_export(entry)
+    }
+
     /// Takes the class, reason and raw trace in X0 to X2 to the innermost handler of this run, or
     /// else to the run's caller.
-    fn handle_exception(&mut self) -> Pc {
+    pub fn handle_exception(&mut self) -> Pc {
         let exception = [0, 1, 2].map(|number| self.get(Operand::x(number)));
         let mut frame_top = self.top();
         while self.top() > self.bottom {

@@ -39,6 +39,7 @@ impl Mark {
 /// The instruction that each function in `frames` is at, the newest first.
 pub fn positions(frames: &[u64]) -> impl Iterator<Item = *const Op> {
     frames.iter().skip(1).rev().filter_map(|&word| match Mark::of(word)? {
+        Mark::Return if std::ptr::eq(Mark::op(word), &crate::probe::RETURNED) => None,
         Mark::Return => Some(Mark::op(word).wrapping_sub(1)),
         Mark::Resume => Some(Mark::op(word)),
         Mark::Try | Mark::Catch => None,

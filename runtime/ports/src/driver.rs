@@ -7,6 +7,7 @@ use beamc_sys::errno::{Errno, Result};
 use beamc_sys::poll::{Interest, Readiness};
 use beamc_term::{Atom, Heap, OwnedTerm, Pid, Port, Term, ToTerm};
 use beamc_vm::Cx;
+use beamc_vm::tracing::{self, Event};
 
 use crate::port::{self, Core, Phase};
 use crate::queue::ByteQueue;
@@ -88,6 +89,10 @@ impl Io<'_, '_> {
     /// is gone.
     #[inline]
     pub fn send(&self, to: Pid, build: impl for<'h> FnOnce(&'h Heap) -> Term<'h>) {
+        if tracing::watches_ports() {
+            let heap = Heap::new();
+            return self.send_traced(to, build(&heap));
+        }
         if let Some(cx) = self.cx.filter(|cx| cx.pid() == to) {
             return cx.send_to_self(build(cx.heap()));
         }
@@ -96,6 +101,13 @@ impl Io<'_, '_> {
         if let Some(build) = build {
             build(&Heap::new());
         }
+    }
+
+    #[cold]
+    fn send_traced(&self, to: Pid, message: Term<'_>) {
+        let is_lost = !beamc_vm::is_alive(to);
+        tracing::report_port(self.id(), || Event::Sending { to: to.term(), message, is_lost });
+        beamc_vm::send(to, message);
     }
 
     pub fn tell(&self, to: Pid, message: impl for<'h> ToTerm<'h>) {

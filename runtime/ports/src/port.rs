@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use beamc_sys::poll::Readiness;
-use beamc_term::{Atom, OwnedTerm, Pid, Port, atom};
+use beamc_term::{Atom, Heap, OwnedTerm, Pid, Port, Term, atom};
 use beamc_vm::signal::{self, ExitKind};
+use beamc_vm::tracing::{self, Event};
 use beamc_vm::{Cx, Process, names, system_monitor};
 
 use crate::driver::{Channel, Driver, Io};
@@ -79,16 +80,42 @@ impl Core {
         }
     }
 
+    pub fn link(&mut self, pid: Pid) {
+        if self.links.insert(pid) {
+            tracing::report_port(self.id, || Event::GettingLinked(pid.term()));
+        }
+    }
+
+    /// False if there was no such link.
+    pub fn unlink(&mut self, pid: Pid) -> bool {
+        let was_linked = self.links.remove(&pid);
+        if was_linked {
+            tracing::report_port(self.id, || Event::GettingUnlinked(pid.term()));
+        }
+        was_linked
+    }
+
+    /// Tells tracing that the process `from` has asked for what `request` makes.
+    #[inline]
+    pub fn report_request(&self, from: Pid, request: impl for<'h> FnOnce(&'h Heap) -> Term<'h>) {
+        if tracing::watches_ports() {
+            let heap = Heap::new();
+            let (message, sender) = (heap.make((from, request(&heap))), Some(from.term()));
+            tracing::report_port(self.id, || Event::Received {
+                message,
+                position: 0,
+                sender,
+                token: None,
+            });
+        }
+    }
+
     /// If it is, `waiter` is suspended until that changes.
     pub fn is_busy_for(&mut self, waiter: Option<&Process>) -> bool {
         if let Some(waiter) = waiter.filter(|_| self.is_busy) {
             waiter.suspend();
             self.waiting.push(waiter.pid());
-            if let Some((monitor, _)) = system_monitor::get().filter(|(_, wanted)| wanted.busy_port)
-            {
-                let warning = (atom!("monitor"), waiter.pid(), atom!("busy_port"), self.id);
-                beamc_vm::send_owned(monitor, OwnedTerm::make(warning));
-            }
+            system_monitor::port_is_busy(waiter, self.id);
         }
         self.is_busy
     }
@@ -110,7 +137,8 @@ pub fn open(
     let mut state = shared.lock();
     let started = state.call(None, |driver, io| driver.start(io));
     if started.is_ok() && signal::link(state.core.id.into(), owner) {
-        state.core.links.insert(owner);
+        tracing::report_port(state.core.id, || Event::Opened { by: owner, name: &state.core.name });
+        state.core.link(owner);
     } else {
         state.core.exit(atom!("noproc").into());
     }
@@ -186,6 +214,9 @@ impl State {
 
     #[inline]
     pub fn command(&mut self, cx: Option<&Cx>, from: Pid, data: ByteQueue) {
+        self.core.report_request(from, |heap| {
+            heap.make((atom!("command"), heap.binary(&data.to_vec())))
+        });
         self.core.output += data.len() as u64;
         table::count_output(self.core.id, data.len());
         self.driver.command(&mut Io { core: &mut self.core, cx, caller: from }, data);
@@ -200,6 +231,11 @@ impl State {
 
     fn catch_up(&mut self, cx: Option<&Cx>) {
         if !self.core.is_open() {
+            if let Phase::Exiting(reason) = &self.core.phase {
+                let id = self.core.id;
+                let name = || names::name_of(id.into());
+                tracing::report_port(id, || Event::Exited { reason: reason.term(), name: name() });
+            }
             names::release_port(self.core.id);
         } else if self.core.is_busy {
             return;

@@ -98,6 +98,10 @@ pub fn traffic() -> (u64, u64) {
     })
 }
 
+pub fn contains(port: Port) -> bool {
+    shard(port).ports.read().contains_key(&port.number())
+}
+
 pub fn remove(port: Port) {
     shard(port).ports.write().remove(&port.number());
     COUNT.fetch_sub(1, Relaxed);

@@ -2,6 +2,7 @@
 
 use beamc_term::{Atom, Term, atom};
 
+use crate::tracing::Event;
 use crate::{Bif, Class, Cx, Stop, code, trace};
 
 crate::instructions! {
@@ -47,8 +48,7 @@ fn receive_next(cx: &Cx<'_>) -> Bif<bool> {
 }
 
 fn receive_remove(cx: &Cx<'_>) -> Bif<bool> {
-    cx.process().mailbox.borrow_mut().remove();
-    cx.process().end_receive();
+    cx.process().take_message();
     Ok(true)
 }
 
@@ -59,16 +59,21 @@ fn receive_timer<'p>(cx: &Cx<'p>, timeout: Term<'p>) -> Bif<bool> {
     match timeout.as_small().and_then(|milliseconds| u32::try_from(milliseconds).ok()) {
         Some(milliseconds) => Ok(cx.process().has_timed_out(milliseconds)),
         None => {
-            receive_timeout(cx)?;
+            give_up_receive(cx);
             Err(Stop::error(atom!("timeout_value")))
         }
     }
 }
 
 fn receive_timeout(cx: &Cx<'_>) -> Bif<bool> {
+    give_up_receive(cx);
+    cx.process().report(Event::TimedOut);
+    Ok(true)
+}
+
+fn give_up_receive(cx: &Cx<'_>) {
     cx.process().mailbox.borrow_mut().rewind();
     cx.process().end_receive();
-    Ok(true)
 }
 
 fn marker_reserve(cx: &Cx<'_>) -> Bif<u64> {

@@ -4,14 +4,17 @@
 //! To call, wait, poll or raise, it puts the operands after its frames and returns a request that
 //! counts their words at [`FRAME_WORDS_SHIFT`]. The value, or any exception, then arrives at
 //! [`Interpreter::resume`].
+#![allow(unsafe_code)]
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering;
 
 use beamc_abi::context::{Context, NativeResult};
 
+use crate::Process;
 use crate::machine::switch::RESUME_INTERPRETER;
-use crate::trace::Location;
+use crate::machine::walk::{Call, Walk};
+use crate::trace::{self, Location};
 
 pub use crate::machine::switch::FRAME_WORDS_SHIFT;
 pub use crate::machine::switch::code::CALL;
@@ -47,4 +50,50 @@ pub fn install(interpreter: Interpreter) {
 
 pub(crate) fn installed() -> &'static Interpreter {
     INTERPRETER.get().expect("only an installed interpreter leaves frames")
+}
+
+/// One call of compiled code, or one run of the interpreter, that has not returned.
+pub struct Caller<'a>(Call<'a>);
+
+impl<'a> Caller<'a> {
+    /// The words of its frames, if it is a run.
+    pub fn frames(&self) -> Option<&'a [u64]> {
+        match self.0 {
+            Call::Interpreted(words) => Some(words),
+            Call::Compiled { .. } => None,
+        }
+    }
+
+    /// Whether an exception returns to it. One returns to every run.
+    pub fn catches(&self) -> bool {
+        self.0.catches()
+    }
+
+    /// Newest first.
+    pub fn locations(&self, depth: usize) -> Vec<Location> {
+        trace::of_call(&self.0, depth)
+    }
+}
+
+/// # Safety
+///
+/// `context` must be that of the process that this thread is running.
+pub unsafe fn process_of(context: &Context) -> &Process {
+    // SAFETY: a context is the start of a process.
+    unsafe { &*std::ptr::from_ref(context).cast() }
+}
+
+/// The run that has these `frames`, and then each call that led to it.
+///
+/// # Safety
+///
+/// The interpreter must be in that run now, and not go on while the iterator is in use.
+pub unsafe fn callers<'a>(
+    context: &'a Context,
+    frames: &'a [u64],
+) -> impl Iterator<Item = Caller<'a>> {
+    context.roots.set(frames.as_ptr() as u64);
+    // SAFETY: the interpreter is a native that `beamc_call_native` called, with these roots.
+    let older = unsafe { Walk::new(context) }.map(|(call, _)| call);
+    std::iter::once(Call::Interpreted(frames)).chain(older).map(Caller)
 }

@@ -9,6 +9,7 @@ use beamc_term::{Atom, Port};
 
 use crate::collections::AppendMap;
 use crate::process::table;
+use crate::tracing::{self, Event};
 use crate::{Peer, ports};
 
 const FREE: u64 = 0;
@@ -65,7 +66,7 @@ pub fn register(name: Atom, peer: Peer) -> Result<(), RegisterError> {
             release_port(port);
             Err(RegisterError::NotAlive)
         }
-        _ => result,
+        _ => result.inspect(|()| tracing::get().peer_event(peer, Event::Registered(name))),
     }
 }
 
@@ -74,7 +75,8 @@ pub fn unregister(name: Atom) -> bool {
     let Some(peer) = whereis(name) else { return false };
     let give_up =
         |own: &mut Option<Atom>| own.take_if(|own| *own == name).map(|_| release(name, peer));
-    with_name(peer, give_up).flatten().is_some()
+    let report = |()| tracing::get().peer_event(peer, Event::Unregistered(name));
+    with_name(peer, give_up).flatten().map(report).is_some()
 }
 
 pub fn name_of(peer: Peer) -> Option<Atom> {

@@ -37,6 +37,10 @@ pub trait Ports: Sync {
     /// Handles the signal on the calling thread. False if there is no such port.
     fn signal(&self, port: Port, signal: Signal<'_>) -> bool;
     fn is_alive(&self, port: Port) -> bool;
+    /// As [`Ports::is_alive`] but without its lock, and so true until it has closed.
+    fn exists(&self, port: Port) -> bool;
+    /// As `port_command/3` with `force`, in the name of the owner.
+    fn command(&self, port: Port, data: &[u8]);
     /// Whether the port takes no commands now. If so, `waiter` is suspended until that changes.
     fn is_busy(&self, port: Port, waiter: Option<&Process>) -> bool;
 }
@@ -55,6 +59,14 @@ pub fn signal(port: Port, signal: Signal<'_>) -> bool {
 
 pub fn is_alive(port: Port) -> bool {
     PORTS.get().is_some_and(|ports| ports.is_alive(port))
+}
+
+pub fn exists(port: Port) -> bool {
+    PORTS.get().is_some_and(|ports| ports.exists(port))
+}
+
+pub fn command(port: Port, data: &[u8]) {
+    PORTS.get().into_iter().for_each(|ports| ports.command(port, data));
 }
 
 pub fn is_busy(port: Port, waiter: Option<&Process>) -> bool {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
 
 use beamc_sys::clock::Clock;
@@ -96,4 +96,26 @@ pub(crate) fn watch_offset(id: u64, by: Pid) {
 
 pub(crate) fn unwatch_offset(id: u64) {
     OFFSET_WATCHERS.lock().expect("panics abort").remove(&id);
+}
+
+/// As `erlang:now/0`, in microseconds: each call gives a later time than any before.
+pub fn unique_system_time() -> i64 {
+    static LAST: AtomicI64 = AtomicI64::new(0);
+    LAST.fetch_max(system() / 1000 - 1, SeqCst);
+    LAST.fetch_add(1, SeqCst) + 1
+}
+
+/// Where BEAM's unique integers start, unless they are to be positive.
+pub const LOWEST_UNIQUE_INTEGER: i64 = -(1 << 59);
+
+/// As `erlang:unique_integer([monotonic, positive])`.
+pub fn next_in_order() -> i64 {
+    static LAST: AtomicI64 = AtomicI64::new(0);
+    LAST.fetch_add(1, SeqCst) + 1
+}
+
+/// The megaseconds, seconds and microseconds of a time.
+pub fn timestamp(microseconds: i64) -> (i64, i64, i64) {
+    let seconds = microseconds / 1_000_000;
+    (seconds / 1_000_000, seconds % 1_000_000, microseconds % 1_000_000)
 }

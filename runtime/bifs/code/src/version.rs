@@ -372,3 +372,10 @@ impl Version {
         }
     }
 }
+
+impl Drop for Version {
+    /// A version that was replaced while it awaited its `on_load` has not been purged.
+    fn drop(&mut self) {
+        crate::nifs::unload(self);
+    }
+}

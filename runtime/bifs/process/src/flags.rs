@@ -18,7 +18,6 @@ const MAX_SAVED_CALLS: usize = 10_000;
 /// The flags that the virtual machine does not act on.
 #[derive(Clone, Copy, Default)]
 pub struct Flags {
-    pub is_sensitive: bool,
     /// No calls are recorded.
     pub saved_calls: usize,
     scheduler: usize,
@@ -38,10 +37,6 @@ fn process_flag<'p>(cx: &Cx<'p>, flag: Term<'p>, value: Term<'p>) -> Bif<Term<'p
         let previous = replace(field(&mut settings), value);
         process.set_heap_settings(settings);
         cx.make(previous)
-    };
-    let set_flag = |field: fn(&mut Flags) -> &mut bool| -> Bif<Term<'p>> {
-        let value = value.as_bool().or_badarg()?;
-        Ok(process.with_extension(|flags| replace(field(flags), value)).into())
     };
     Ok(match flag.as_atom().map_or("", Atom::name) {
         "trap_exit" => {
@@ -91,7 +86,7 @@ fn process_flag<'p>(cx: &Cx<'p>, flag: Term<'p>, value: Term<'p>) -> Bif<Term<'p
             process.set_max_heap_size(limit.or_badarg()?);
             options::max_heap_size_map(cx, previous)
         }
-        "sensitive" => set_flag(|flags| &mut flags.is_sensitive)?,
+        "sensitive" => process.set_sensitive(value.as_bool().or_badarg()?).into(),
         "async_dist" => process.has_async_distribution.replace(value.as_bool().or_badarg()?).into(),
         "save_calls" => save_calls(process, saved_calls(value).or_badarg()?),
         "scheduler" => {

@@ -118,6 +118,7 @@ impl Plan {
         if let Some(has_priority) = self.link {
             child.link_to(parent, has_priority);
         }
+        child.announce(Some(parent), start, self.link.is_some());
         let monitor =
             self.monitor.map(|(monitor, alias)| child.monitor_from(parent, monitor, alias));
         Ok((child, monitor))

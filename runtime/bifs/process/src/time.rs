@@ -1,16 +1,15 @@
 //! Monotonic time and system time. The native unit is the nanosecond.
 
-use std::sync::atomic::{AtomicI64, Ordering};
-
 use beamc_sys::clock::Clock;
 use beamc_term::{Term, atom};
-use beamc_vm::{Bif, Cx, FromTerm, time};
+use beamc_vm::FromTerm;
+use beamc_vm::time::{self, timestamp};
 
 beamc_vm::natives! {
     "erlang" {
         "monotonic_time"/0 => |_: &_| Ok(time::monotonic()),
         "monotonic_time"/1 => |_: &_, unit: Unit| Ok(unit.convert(time::monotonic())),
-        "now"/0 => now,
+        "now"/0 => |_: &_| Ok(timestamp(time::unique_system_time())),
         "system_time"/0 => |_: &_| Ok(time::system()),
         "system_time"/1 => |_: &_, unit: Unit| Ok(unit.convert(time::system())),
         "time_offset"/0 => |_: &_| Ok(time::offset()),
@@ -69,16 +68,4 @@ impl Unit {
             parts => (i128::from(nanoseconds) * i128::from(parts)).div_euclid(SECOND.into()),
         }
     }
-}
-
-fn timestamp(microseconds: i64) -> (i64, i64, i64) {
-    let seconds = microseconds / 1_000_000;
-    (seconds / 1_000_000, seconds % 1_000_000, microseconds % 1_000_000)
-}
-
-/// Each call gives a later time than any before.
-fn now(_: &Cx<'_>) -> Bif<(i64, i64, i64)> {
-    static LAST: AtomicI64 = AtomicI64::new(0);
-    LAST.fetch_max(time::system() / 1000 - 1, Ordering::SeqCst);
-    Ok(timestamp(LAST.fetch_add(1, Ordering::SeqCst) + 1))
 }

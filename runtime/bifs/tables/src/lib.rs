@@ -4,3 +4,5 @@ mod atomics;
 mod counters;
 mod ets;
 mod persistent_term;
+
+pub use persistent_term::store::all as persistent_terms;

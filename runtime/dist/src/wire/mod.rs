@@ -50,6 +50,7 @@ pub mod operation {
 
 pub mod action {
     pub const PRIORITY: i64 = 1;
+    pub const TOKEN: i64 = 1 << 1;
     pub const TO_ALIAS: i64 = 1 << 2;
     pub const TO_NAME: i64 = 1 << 3;
     pub const EXIT: i64 = 1 << 4;

@@ -2,8 +2,7 @@
 
 use beamc_term::{Atom, Term, View, atom};
 
-use super::functions::{self, Function};
-use super::{Action, Clause, Expression, Pattern, Program};
+use super::{Action, Clause, Effect, Expression, Pattern, Program, functions};
 
 /// Compiling and running recurse. Only what has variables or calls in it counts.
 const MAX_DEPTH: usize = 400;
@@ -11,8 +10,10 @@ const MAX_DEPTH: usize = 400;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {
     Table,
-    /// Matches a list of arguments, and has actions.
-    Trace,
+    /// These are for tracing. They match a list, and have actions.
+    Call,
+    Send,
+    Receive,
 }
 
 #[derive(Default)]
@@ -98,7 +99,7 @@ impl Compiler {
             return None;
         }
         self.variables.clear();
-        let head = if self.dialect == Dialect::Trace {
+        let head = if self.dialect != Dialect::Table {
             self.arguments(head)
         } else {
             self.pattern(head, 0)
@@ -282,6 +283,9 @@ impl Compiler {
                 (None, Some(_)) if self.dialect == Dialect::Table => {
                     self.reject(format!("Special form '{text}' used in wrong dialect."))
                 }
+                (None, Some((_, Action::Effect(effect)))) if !effect.suits(self.dialect) => {
+                    self.reject(format!("Special form '{text}' not allowed for this trace event."))
+                }
                 (None, Some(_)) if self.in_guard && !matches!(text, "is_seq_trace" | "get_tcw") => {
                     self.reject(format!("Special form '{text}' called in guard context."))
                 }
@@ -292,38 +296,25 @@ impl Compiler {
                         "with wrong number of arguments"
                     }))
                 }
-                (None, Some((_, TraceForm::Action(action)))) => {
-                    Expression::Trace(action, operands(self))
+                (None, Some((_, Action::Effect(Effect::Stacktrace))))
+                    if arguments.iter().any(|depth| depth.as_int::<u32>().is_none()) =>
+                {
+                    self.reject(misused("with a depth that is not a natural number"))
                 }
-                (None, Some((_, TraceForm::Answer(function)))) => {
-                    Expression::Call(function, operands(self))
-                }
+                (None, Some((_, action))) => Expression::Trace(action, operands(self)),
             },
         }
     }
 }
 
-enum TraceForm {
-    Action(Action),
-    /// Nothing is ever traced, so this is what BEAM's test of a specification answers then.
-    Answer(Function),
-}
-
-fn trace_form(name: &str) -> Option<(&'static [usize], TraceForm)> {
-    use TraceForm::Answer;
+/// With the numbers of arguments that it takes.
+fn trace_form(name: &str) -> Option<(&'static [usize], Action)> {
     Some(match name {
-        "message" => (&[1], TraceForm::Action(Action::Message)),
-        "display" => (&[1], TraceForm::Action(Action::Display)),
-        "return_trace" => (&[0], TraceForm::Action(Action::ReturnTrace)),
-        "exception_trace" => (&[0], TraceForm::Action(Action::ExceptionTrace)),
-        "is_seq_trace" => (&[0], Answer(|_, _| Some(Term::FALSE))),
-        "get_tcw" => (&[0], Answer(|_, _| Some(Term::small(0)))),
-        "set_tcw" => (&[1], Answer(|_, [word, ..]| word.as_int::<u32>().map(|_| Term::small(0)))),
-        "get_seq_token" => (&[0], Answer(|_, _| Some(Term::NIL))),
-        "caller" | "caller_line" => (&[0], Answer(|_, _| Some(atom!("undefined").term()))),
-        "silent" => (&[1], Answer(|_, _| Some(Term::TRUE))),
-        "set_seq_token" => (&[2], Answer(|_, _| Some(Term::TRUE))),
-        _ => return None,
+        "message" => (&[1], Action::Message),
+        "display" => (&[1], Action::Display),
+        "return_trace" => (&[0], Action::ReturnTrace),
+        "exception_trace" => (&[0], Action::ExceptionTrace),
+        _ => Effect::named(name).map(|(arities, effect)| (arities, Action::Effect(effect)))?,
     })
 }
 

@@ -2,7 +2,7 @@
 
 use beamc_term::{Heap, Pid, Term, atom};
 
-use super::{Action, Expression, Pattern, Program};
+use super::{Action, Expression, Pattern, Program, Tracee};
 
 /// Results may share parts of the object and of the program, so whoever keeps one copies it.
 pub struct Machine<'a> {
@@ -14,6 +14,7 @@ pub struct Machine<'a> {
     /// A call that fails makes a guard fail, but in a body has the value `'EXIT'`.
     in_guard: bool,
     pub trace: TraceActions<'a>,
+    pub tracee: Option<&'a dyn Tracee>,
 }
 
 /// What a program of the trace dialect has asked for.
@@ -35,6 +36,7 @@ impl<'a> Machine<'a> {
             variables,
             in_guard: false,
             trace: TraceActions::default(),
+            tracee: None,
         }
     }
 
@@ -143,17 +145,25 @@ impl<'a> Machine<'a> {
             Expression::Connective { deciding, lazy, operands } => {
                 self.connect(*deciding, *lazy, operands)
             }
-            Expression::Trace(action, arguments) => {
-                let argument = arguments.first().and_then(|argument| self.value(argument));
-                match action {
-                    Action::Message => self.trace.message = argument,
-                    Action::ReturnTrace => self.trace.return_trace = true,
-                    Action::ExceptionTrace => self.trace.exception_trace = true,
-                    Action::Display => println!("{}", argument?),
-                }
-                Some(Term::TRUE)
+            Expression::Trace(action, arguments) => self.act(*action, arguments),
+        }
+    }
+
+    #[cold]
+    fn act(&mut self, action: Action, arguments: &[Expression<'a>]) -> Option<Term<'a>> {
+        let arguments: Vec<_> =
+            arguments.iter().map(|argument| self.value(argument)).collect::<Option<_>>()?;
+        match (action, self.tracee) {
+            (Action::Message, _) => self.trace.message = Some(arguments[0]),
+            (Action::ReturnTrace, _) => self.trace.return_trace = true,
+            (Action::ExceptionTrace, _) => self.trace.exception_trace = true,
+            (Action::Display, _) => println!("{}", arguments[0]),
+            (Action::Effect(effect), None) => return effect.rehearse(&arguments, self.heap),
+            (Action::Effect(effect), Some(tracee)) => {
+                return tracee.perform(effect, &arguments, self.heap);
             }
         }
+        Some(Term::TRUE)
     }
 
     fn connect(

@@ -2,12 +2,14 @@
 
 mod analysis;
 mod compile;
+mod effects;
 mod functions;
 mod machine;
 
 use beamc_term::{OwnedTerm, Term};
 
 pub use compile::{Dialect, Rejection};
+pub use effects::{Effect, Tracee};
 pub use machine::{Machine, TraceActions};
 
 pub struct Program<'s> {
@@ -66,10 +68,11 @@ enum Action {
     ReturnTrace,
     ExceptionTrace,
     Display,
+    Effect(Effect),
 }
 
 self_cell::self_cell! {
-    /// A program for tables that holds its own constants.
+    /// A program that holds its own constants.
     pub struct Compiled {
         owner: OwnedTerm,
         #[covariant]
@@ -79,9 +82,17 @@ self_cell::self_cell! {
 
 impl Compiled {
     pub fn compile(specification: Term<'_>) -> Result<Compiled, Rejection> {
+        Compiled::in_dialect(specification, Dialect::Table)
+    }
+
+    pub fn in_dialect(specification: Term<'_>, dialect: Dialect) -> Result<Compiled, Rejection> {
         Compiled::try_new(OwnedTerm::lasting(specification), |owned| {
-            Program::compile(owned.term(), Dialect::Table)
+            Program::compile(owned.term(), dialect)
         })
+    }
+
+    pub fn source(&self) -> Term<'_> {
+        self.borrow_owner().term()
     }
 
     pub fn program(&self) -> &Program<'_> {

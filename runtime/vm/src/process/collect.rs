@@ -4,6 +4,7 @@
 use beamc_term::{Collection, Heap, LiteralArea, Roots, Term, atom};
 
 use super::Process;
+use crate::tracing::Event;
 use crate::{scheduler, system_monitor};
 
 /// The roots of `$process`, in a form that leaves its heap free to be borrowed.
@@ -79,6 +80,11 @@ impl Process {
         let kind =
             if wants_major && kind != Collection::Compact { Collection::Major } else { kind };
         self.heap.settings = self.heap_settings();
+        let is_major = matches!(kind, Collection::Major | Collection::Compact);
+        let is_marked = self.is_marked();
+        if is_marked {
+            self.report_regardless(Event::Collecting { is_major });
+        }
         let (before, start) = (self.heap.sizes(), system_monitor::start_timing());
         // SAFETY: the process is stopped, and these are all of its roots.
         unsafe { self.heap.collect(kind, roots!(self)) };
@@ -91,6 +97,9 @@ impl Process {
         statistics.collections.add(1);
         let reclaimed = (before.young_used + before.old_used).saturating_sub(live);
         statistics.words_reclaimed.add(reclaimed as u64);
+        if is_marked {
+            self.report_regardless(Event::Collected { is_major, reclaimed });
+        }
         let copied = if after.minor_collections == 0 { live } else { after.young_used };
         self.charge(10 + copied / 10);
         // The limit covers the room to copy into, and what one step took beyond the budget.
@@ -109,6 +118,7 @@ impl Process {
             words += self.mailbox.borrow().words_apart();
         }
         if words > limit.words {
+            self.report(Event::OverHeapLimit);
             if limit.error_logger {
                 crate::logger::report_heap_limit(self, limit, words);
             }
@@ -134,6 +144,7 @@ impl Process {
     pub(crate) fn hibernate(&mut self) {
         if self.context.target.get() != 0 {
             self.stack.discard_frames(&self.context);
+            self.report(Event::StackDropped);
         }
         self.mailbox.get_mut().shrink();
         self.has_news.set(self.mailbox.get_mut().len() > 0);

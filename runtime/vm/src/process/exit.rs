@@ -5,6 +5,7 @@ use beamc_term::{OwnedTerm, Term, atom};
 use super::Process;
 use super::relations::Link;
 use crate::signal::{self, ExitKind, Peer, Signal};
+use crate::tracing::Event;
 use crate::{halt, ports};
 
 impl Process {
@@ -22,7 +23,11 @@ impl Process {
     pub(crate) fn start_exiting(&self, reason: Term<'_>) {
         if !self.is_exiting() {
             self.exit_reason.set(reason.raw());
-            self.slot.start_exiting(self.pid());
+            let name = self.slot.start_exiting(self.pid());
+            if self.is_marked() {
+                self.report_regardless(Event::Exited { reason, name });
+                self.slot.clear_marks();
+            }
         }
     }
 

@@ -53,8 +53,9 @@ impl Mailbox {
         self.messages.push_back(message);
     }
 
+    /// Returns its position.
     #[cold]
-    pub fn push_with_priority(&mut self, message: Message) {
+    pub fn push_with_priority(&mut self, message: Message) -> usize {
         self.on_heap += u32::from(matches!(message, Message::OnHeap(_)));
         let markers = self.markers.get_or_insert_default();
         self.messages.insert(markers.with_priority as usize, message);
@@ -64,6 +65,12 @@ impl Mailbox {
         }
         markers.with_priority += 1;
         markers.in_use = None;
+        markers.with_priority as usize - 1
+    }
+
+    /// The position of the message that was last peeked at, and the message.
+    pub fn peeked(&self) -> Option<(usize, &Message)> {
+        Some((self.cursor as usize, self.messages.get(self.cursor as usize)?))
     }
 
     /// The message under the cursor, which is now a root on `heap`.

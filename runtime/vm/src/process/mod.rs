@@ -6,7 +6,8 @@ mod collect;
 mod dictionary;
 mod exit;
 mod extras;
-mod mailbox;
+mod frame;
+pub(crate) mod mailbox;
 mod receive;
 pub(crate) mod relations;
 mod spawn;
@@ -31,6 +32,7 @@ use table::Slot;
 
 pub use beamc_term::Collection;
 pub use extras::MaxHeapSize;
+pub use frame::Frame;
 pub use relations::{Alias, AliasEnd, Monitor, Monitored};
 pub use spawn::{SpawnOptions, Start, TableFull, Unstarted};
 pub use stopped::Stopped;
@@ -191,6 +193,12 @@ impl Process {
         let withheld = (SLICE_REDUCTIONS - self.slice_used() - left).max(0);
         self.reductions_withheld.update(|total| total + withheld as i32);
         self.charge(withheld as usize);
+    }
+
+    /// Undoes [`Process::shorten_slice`].
+    pub(crate) fn restore_slice(&self) {
+        let withheld = i64::from(self.reductions_withheld.take());
+        self.heap.cursor.poll_at.update(|poll_at| poll_at + withheld);
     }
 
     pub(crate) fn give_way_at_next_poll(&self) {

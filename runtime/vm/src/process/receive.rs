@@ -7,6 +7,7 @@ use beamc_term::{Heap, OwnedTerm, Term};
 use super::Process;
 use super::mailbox::Message;
 use crate::timer::{self, TimerId};
+use crate::tracing::Event;
 use crate::{literals, time};
 
 const NO_DEADLINE: u64 = 0;
@@ -36,13 +37,61 @@ impl Process {
 
     #[inline(always)]
     fn queue(&self, message: Message, has_priority: bool) {
-        let mut mailbox = self.mailbox.borrow_mut();
-        if has_priority {
-            mailbox.push_with_priority(message);
-        } else {
-            mailbox.push(message);
+        if self.is_marked() {
+            return self.queue_and_report(message, has_priority, None, None);
         }
+        self.queue_unreported(message, has_priority);
+    }
+
+    /// Returns the position of the message.
+    #[inline(always)]
+    pub(crate) fn queue_unreported(&self, message: Message, has_priority: bool) -> usize {
+        let mut mailbox = self.mailbox.borrow_mut();
         self.has_news.set(true);
+        if has_priority {
+            return mailbox.push_with_priority(message);
+        }
+        mailbox.push(message);
+        mailbox.len() - 1
+    }
+
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn queue_and_report(
+        &self,
+        message: Message,
+        has_priority: bool,
+        sender: Option<Term<'_>>,
+        token: Option<Term<'_>>,
+    ) {
+        let message = match message {
+            Message::OnHeap(word) => self.root(word),
+            Message::Apart(owned) => self.heap.adopt(owned),
+        };
+        let position = self.queue_unreported(Message::OnHeap(message.raw()), has_priority);
+        self.report_regardless(Event::Received { message, position, sender, token });
+    }
+
+    /// Takes out the message that was last peeked at.
+    #[inline]
+    pub(crate) fn take_message(&self) {
+        if self.is_marked() {
+            self.report_taken();
+        }
+        self.mailbox.borrow_mut().remove();
+        self.end_receive();
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn report_taken(&self) {
+        let event = match self.mailbox.borrow().peeked() {
+            Some((position, &Message::OnHeap(word))) => {
+                Event::Taken { message: self.root(word), position }
+            }
+            _ => return,
+        };
+        self.report_regardless(event);
     }
 
     pub fn message_count(&self) -> usize {

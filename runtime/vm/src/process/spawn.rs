@@ -13,7 +13,7 @@ use super::{Alias, Dozing, MaxHeapSize, Monitor, Monitored, Priority, Process, t
 use crate::machine::stack::Stack;
 use crate::scheduler::{self, SLICE_REDUCTIONS};
 use crate::signal::Watcher;
-use crate::{code, literals};
+use crate::{code, literals, tracing};
 
 #[derive(Clone, Copy, Debug)]
 pub struct SpawnOptions {
@@ -117,6 +117,15 @@ impl Unstarted {
         let reference = parent.add_handle(Some(monitor), alias);
         self.0.relations.borrow_mut().watchers.insert(reference.id, Watcher::Process(parent.pid()));
         reference
+    }
+
+    /// Lets tracing know of the process. Call this once it has its link, if it gets one.
+    #[inline]
+    pub fn announce(&self, parent: Option<&Process>, start: Start<'_>, is_linked: bool) {
+        if tracing::WATCHES_SPAWNS.load(Ordering::Relaxed) | parent.is_some_and(Process::is_marked)
+        {
+            tracing::get().spawned(parent, &self.0, start, is_linked);
+        }
     }
 
     pub fn start(self) -> Pid {

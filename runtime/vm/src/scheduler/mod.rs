@@ -25,6 +25,7 @@ use idle::Sleeper;
 use queue::RunQueue;
 pub(crate) use worker::Worker;
 
+pub use watchdog::set_idle_purge;
 pub use idle::{Poller, set_poller};
 
 /// How many reductions a process runs before others get a turn.
@@ -59,6 +60,8 @@ pub struct Statistics {
     pub context_switches: Counter,
     pub collections: Counter,
     pub words_reclaimed: Counter,
+    /// Nanoseconds, counted only while [`crate::system_monitor::time_collections`] asks.
+    pub collection_time: Counter,
 }
 
 #[derive(Default)]
@@ -132,7 +135,7 @@ impl Scheduler {
     }
 
     #[inline]
-    fn pop(&self) -> Option<Box<Process>> {
+    pub(crate) fn pop(&self) -> Option<Box<Process>> {
         if self.length() == 0 {
             return None;
         }

@@ -9,8 +9,9 @@ use super::sharing::Sharing;
 use super::{SLICE_REDUCTIONS, Scheduler, idle, threads};
 use crate::machine::stack::ThreadStack;
 use crate::machine::switch::code;
-use crate::process::{Collection, Priority, Process, Status};
+use crate::process::{Collection, Priority, Process, Status, Stopped};
 use crate::settings::Stress;
+use crate::tracing::{self, Mark};
 use crate::{exception, halt, settings, system_monitor, time};
 
 /// What a switch counts as, when deciding whether it is time for the chores.
@@ -91,14 +92,15 @@ impl Worker {
         process.shrink_if_wasteful();
         self.end_slice(&process);
         self.scheduler.list_if_roomy(&process);
-        self.stack.put_away(&mut process.stack, &process.context);
-        self.set_aside(process);
-        self.next()
+        self.switch_from(process)
     }
 
     fn poll(&mut self, mut process: Box<Process>) -> Box<Process> {
         if !process.is_exiting() {
             self.make_room(&mut process);
+            if process.is_marked() && polls_again_soon(&mut process) {
+                return process;
+            }
             let has_time = process.slice_used() < SLICE_REDUCTIONS;
             if has_time && process.is_ready() && !process.is_exiting() {
                 return process;
@@ -111,12 +113,24 @@ impl Worker {
             self.stack.trim(BUSY_STACK_ALLOWANCE);
             return self.next();
         }
+        process = halt::surrender_if_halting(process);
         if self.are_chores_due() {
             self.do_chores(1);
         }
         if process.is_ready() && !self.must_give_way(&process) {
             self.start_slice(&process);
+            if process.is_marked() {
+                polls_again_soon(&mut process);
+            }
             return process;
+        }
+        self.switch_from(process)
+    }
+
+    #[inline(always)]
+    fn switch_from(&mut self, mut process: Box<Process>) -> Box<Process> {
+        if process.is_marked() {
+            report_switch(&mut process, false);
         }
         self.stack.put_away(&mut process.stack, &process.context);
         self.set_aside(process);
@@ -177,6 +191,10 @@ impl Worker {
                 self.scheduler.statistics.context_switches.add(1);
                 process.slot.set_scheduler(self.scheduler.index);
                 self.start_slice(&process);
+                if process.is_marked() {
+                    report_switch(&mut process, true);
+                    polls_again_soon(&mut process);
+                }
                 return process;
             } else {
                 self.set_aside(process);
@@ -253,7 +271,34 @@ impl Worker {
                 }
             }
             self.stack.trim(0);
+            let since = tracing::WATCHES_SCHEDULERS.load(Relaxed).then(time::monotonic);
             self.sharing.skip(self.scheduler.sleep(self.lease, now));
+            if let Some(since) = since {
+                tracing::get().woke(self.scheduler.index, since);
+            }
         }
     }
+}
+
+#[cold]
+#[inline(never)]
+fn report_switch(process: &mut Process, is_in: bool) {
+    tracing::get().scheduled(&Stopped::new(process, Status::Runnable), is_in);
+}
+
+/// Lets tracing move the process to other code. True if it goes on, to poll at its next call.
+#[cold]
+#[inline(never)]
+fn polls_again_soon(process: &mut Process) -> bool {
+    let is_wanted = process.has_mark(Mark::Moving)
+        && tracing::get().polled(&mut Stopped::new(process, Status::Running));
+    if !is_wanted || process.slot.has_signals() || !process.is_ready() || process.is_exiting() {
+        return false;
+    }
+    process.restore_slice();
+    let has_time = process.slice_used() < SLICE_REDUCTIONS;
+    // A function that has just polled counts its reduction again.
+    let recounts = Stopped::new(process, Status::Running).entering_address().is_some();
+    process.shorten_slice(recounts.into());
+    has_time
 }

@@ -182,3 +182,16 @@ pub fn deadline(id: TimerId, cancel: bool) -> Option<u64> {
     }
     found?.0
 }
+
+/// The messages that timers are to send, with their deadlines.
+pub fn messages() -> Vec<(Destination, OwnedTerm, u64)> {
+    let mut all = Vec::new();
+    for scheduler in scheduler::all() {
+        for (deadline, action) in scheduler.timers.pending.lock().queue.iter() {
+            if let (Action::Send { to, message, .. }, false) = (action, action.is_orphaned()) {
+                all.push((*to, message.clone(), deadline));
+            }
+        }
+    }
+    all
+}

@@ -84,6 +84,13 @@ impl<T> TimerQueue<T> {
         self.remove(id).map(|(_, value)| (id, value))
     }
 
+    /// Each value with its deadline, in no order.
+    pub fn iter(&self) -> impl Iterator<Item = (u64, &T)> {
+        self.heap.iter().filter_map(|node| {
+            Some((node.deadline, self.records[node.record as usize].value.as_ref()?))
+        })
+    }
+
     pub fn remove_where(&mut self, is_unwanted: impl Fn(&T) -> bool) -> Vec<T> {
         let unwanted = |node: &&Node| {
             self.records[node.record as usize].value.as_ref().is_some_and(&is_unwanted)

@@ -10,7 +10,7 @@ use beamc_term::{Atom, Pid, Term, atom};
 use beamc_vm::logger::{self, SystemLogger};
 use beamc_vm::process::SpawnOptions;
 use beamc_vm::settings::{self, TimeWarpMode};
-use beamc_vm::{Bif, Cx, OrBadarg, Stop, scheduler, time};
+use beamc_vm::{Bif, Cx, OrBadarg, Stop, scheduler, time, tracing};
 
 use super::system;
 use crate::options::{self, count, rounded_heap_size};
@@ -21,7 +21,6 @@ beamc_vm::natives! { "erlang" { "system_flag"/2 => system_flag } }
 static SCHEDULERS_ONLINE: AtomicUsize = AtomicUsize::new(0);
 static DIRTY_SCHEDULERS_ONLINE: AtomicUsize = AtomicUsize::new(0);
 static OUTSTANDING_REQUESTS_LIMIT: AtomicUsize = AtomicUsize::new(0);
-static TRACE_CONTROL_WORD: AtomicUsize = AtomicUsize::new(0);
 static IS_OFFSET_FINAL: AtomicBool = AtomicBool::new(false);
 /// The processes that keep all schedulers but one from running.
 static BLOCKERS: Mutex<BTreeSet<(Block, Pid)>> = Mutex::new(BTreeSet::new());
@@ -46,10 +45,6 @@ pub fn dirty_schedulers_online() -> usize {
 
 pub fn outstanding_requests_limit() -> usize {
     set_or(&OUTSTANDING_REQUESTS_LIMIT, 2 * scheduler::all().len())
-}
-
-pub fn trace_control_word() -> usize {
-    TRACE_CONTROL_WORD.load(Relaxed)
 }
 
 pub fn time_offset_state() -> Atom {
@@ -165,8 +160,14 @@ fn system_flag<'p>(cx: &Cx<'p>, flag: Atom, value: Term<'p>) -> Bif<Term<'p>> {
             number(1..=134_217_727)?,
         ),
         "trace_control_word" => {
-            store(&TRACE_CONTROL_WORD, trace_control_word(), number(0..=u32::MAX as usize)?)
+            cx.make(tracing::CONTROL_WORD.swap(value.as_int().or_badarg()?, Relaxed))
         }
+        "sequential_tracer" => tracing::get().sequential_tracer(Some(value))?,
+        "reset_seq_trace" => {
+            tracing::get().reset_sequential_traces();
+            return Err(cx.give_way(true));
+        }
+        "microstate_accounting" => super::microstates::control(value)?.into(),
         "scheduler_wall_time" if value.as_bool().is_some() => {
             return Err(cx.call(
                 atom!("erts_internal"),
@@ -188,10 +189,7 @@ fn system_flag<'p>(cx: &Cx<'p>, flag: Atom, value: Term<'p>) -> Bif<Term<'p>> {
             state.term()
         }
         "scheduler_bind_type" if value == atom!("unbound") => value,
-        "sequential_tracer" | "microstate_accounting" if value == Term::FALSE => value,
-        "scheduler_bind_type" | "sequential_tracer" | "microstate_accounting" | "cpu_topology" => {
-            return Err(Stop::error(atom!("notsup")));
-        }
+        "scheduler_bind_type" | "cpu_topology" => return Err(Stop::error(atom!("notsup"))),
         _ => return Err(Stop::BADARG),
     })
 }

@@ -72,7 +72,7 @@ fn statistics<'p>(cx: &Cx<'p>, item: Atom) -> Bif<Term<'p>> {
         "scheduler_wall_time_all" => {
             wall_time(cx, system().dirty_cpu_schedulers.0 + system().dirty_io_schedulers)
         }
-        "microstate_accounting" => atom!("undefined").term(),
+        "microstate_accounting" => super::microstates::report(cx),
         _ => return Err(Stop::BADARG),
     })
 }

@@ -292,7 +292,7 @@ fn test<'p>(
     let heap = cx.heap();
     let dialect = match dialect.name() {
         "table" => Dialect::Table,
-        "trace" if object.is_list() => Dialect::Trace,
+        "trace" if object.is_list() => Dialect::Call,
         _ => return Err(Stop::BADARG),
     };
     let program = match Program::compile(specification, dialect) {
@@ -308,7 +308,7 @@ fn test<'p>(
     let result = match (machine.run(object), dialect) {
         (None, _) => Term::FALSE,
         (Some(result), Dialect::Table) => result,
-        (Some(_), Dialect::Trace) => machine.trace.message.unwrap_or(Term::TRUE),
+        (Some(_), _) => machine.trace.message.unwrap_or(Term::TRUE),
     };
     let flags = [
         (machine.trace.return_trace, atom!("return_trace")),

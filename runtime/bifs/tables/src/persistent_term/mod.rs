@@ -1,6 +1,6 @@
 //! The `persistent_term` module.
 
-mod store;
+pub mod store;
 
 use beamc_term::{Atom, Map, Term, atom};
 use beamc_vm::{Bif, Cx, OrBadarg, Stop};

@@ -1,0 +1,66 @@
+//! Turns a failed allocation into a crash with a dump.
+//!
+//! The allocator cannot tell a caller that copes, as `try_reserve` does, from one that aborts, and
+//! stable Rust has no hook in between. So it notes the failure, and catches the abort if one follows.
+#![allow(unsafe_code)]
+
+use std::alloc::{GlobalAlloc, Layout};
+use std::cell::Cell;
+use std::ffi::c_int;
+
+thread_local! {
+    static REFUSED_BYTES: Cell<usize> = const { Cell::new(0) };
+}
+
+pub struct Watched<Allocator>(pub Allocator);
+
+// SAFETY: each call is passed on unchanged.
+unsafe impl<Allocator: GlobalAlloc> GlobalAlloc for Watched<Allocator> {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's promise.
+        checked(unsafe { self.0.alloc(layout) }, layout.size())
+    }
+
+    #[inline]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's promise.
+        checked(unsafe { self.0.alloc_zeroed(layout) }, layout.size())
+    }
+
+    #[inline]
+    unsafe fn realloc(&self, memory: *mut u8, layout: Layout, bytes: usize) -> *mut u8 {
+        // SAFETY: the caller's promise.
+        checked(unsafe { self.0.realloc(memory, layout, bytes) }, bytes)
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
+        // SAFETY: the caller's promise.
+        unsafe { self.0.dealloc(memory, layout) }
+    }
+}
+
+#[inline(always)]
+fn checked(memory: *mut u8, bytes: usize) -> *mut u8 {
+    if memory.is_null() {
+        note_refusal(bytes);
+    }
+    memory
+}
+
+#[cold]
+#[inline(never)]
+fn note_refusal(bytes: usize) {
+    REFUSED_BYTES.set(bytes);
+    // SAFETY: the handler has the right type.
+    unsafe { libc::signal(libc::SIGABRT, on_abort as extern "C" fn(c_int) as libc::sighandler_t) };
+}
+
+/// `abort` raises the signal on its own thread, outside the allocator, and goes on if this returns.
+extern "C" fn on_abort(_: c_int) {
+    let bytes = REFUSED_BYTES.take();
+    if bytes > 0 {
+        beamc_vm::halt::crash(&format!("Cannot allocate {bytes} bytes of memory."));
+    }
+}
