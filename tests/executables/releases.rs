@@ -63,7 +63,8 @@ impl Sample {
                     .current_dir(&project),
             )?;
             let executable = project.join("executable");
-            build(beamc_build(&executable, &[]).arg(project.join(self.input)))?;
+            let mut beamc = beamc_build(&executable, &[]);
+            build(beamc.arg(project.join(self.input)).args(["--target", &crate::target().name()]))?;
             Ok(executable)
         })
     }
@@ -80,13 +81,9 @@ impl Sample {
 
     /// qemu needs its libraries, so there is no chroot.
     fn prints_its_output_on(&self, target: Target) -> Result<()> {
-        let project = self.executable()?.with_file_name("");
-        let executable = project.join(target.name());
-        let mut beamc = beamc_build(&executable, &[]);
-        build(beamc.arg(project.join(self.input)).args(["--target", &target.name()]))?;
         let home = tempfile::tempdir()?;
         self.expect_its_output(
-            target.command(&executable).env("HOME", home.path()).current_dir(&home),
+            target.command(self.executable()?).env("HOME", home.path()).current_dir(&home),
         )
     }
 
@@ -148,6 +145,7 @@ pub fn trials() -> Vec<Trial> {
         ),
         trial("releases::stops_in_order_as_pid_1", stops_in_order_as_pid_1),
         trial("releases::tarball_without_erts", tarball_without_erts),
+        trial("releases::erts_as_an_application", erts_as_an_application),
         trial("releases::relx_commands", relx_commands),
         trial("releases::inspect", inspect),
     ]
@@ -351,6 +349,14 @@ fn tarball_without_erts() -> Result<()> {
         command().args(["eval", "IO.puts(System.get_env(\"RELEASE_COOKIE\"))"]),
         cookie.trim(),
     )
+}
+
+/// systools then packs some of the preloaded modules, but not all.
+fn erts_as_an_application() -> Result<()> {
+    let directory = fresh_copy("examples/warehouse", "erts_application")?;
+    let script = r"sed -i 's/\[kernel, /&erts, /' release.escript && ./build.sh . &&
+        tar -tzf release/warehouse.tar.gz | grep '/erts.app$' && ./warehouse";
+    build(Command::new("sh").args(["-c", script]).current_dir(directory))
 }
 
 fn relx_commands() -> Result<()> {

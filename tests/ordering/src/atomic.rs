@@ -38,6 +38,7 @@ macro_rules! words {
 
 words! {
     [bool] |word| word != 0;
+    [u8] |word| word as u8;
     [u16] |word| word as u16;
     [u32] |word| word as u32;
     [u64] |word| word;

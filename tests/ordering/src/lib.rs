@@ -43,6 +43,7 @@ pub mod sync {
         pub use crate::atomic::Atomic;
 
         pub type AtomicBool = Atomic<bool>;
+        pub type AtomicU8 = Atomic<u8>;
         pub type AtomicU16 = Atomic<u16>;
         pub type AtomicU32 = Atomic<u32>;
         pub type AtomicU64 = Atomic<u64>;
