@@ -211,6 +211,7 @@ post_quantum() ->
     [begin
          {Public, Private} = crypto:generate_key(Name, []),
          {Public, Private} = crypto:generate_key(Name, [], Private),
+         true = crypto:verify(Name, none, crypto:hash(sha, "m"), crypto:sign(Name, sha, "m", Private), Public),
          show(Name, {byte_size(signs(Name, none, {expandedkey, Private}, Public, [])),
                      outcome(fun() -> byte_size(crypto:sign(Name, none, "m", {seed, bytes(32)})) end)})
      end || Name <- [mldsa44, mldsa87, slh_dsa_sha2_128f], lists:member(Name, crypto:supports(public_keys))].

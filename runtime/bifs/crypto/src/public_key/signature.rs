@@ -12,7 +12,7 @@ use openssl::pkey_ctx::PkeyCtx;
 use super::keys::{Scheme, Side};
 use super::rsa::{SignatureOptions, options_of};
 use crate::algorithms::Digest;
-use crate::failure::{Failure, OrFailure, Result, described_natives};
+use crate::failure::{OrFailure, Result, described_natives};
 use crate::hash::Hasher;
 use crate::{bytes_of, name_of};
 
@@ -47,13 +47,11 @@ impl<'p> Request<'p> {
         };
         let signed = signed_bytes(cx, digest, data)?;
         let options = SignatureOptions::read(options_of(scheme, options, options_at)?, options_at)?;
-        if matches!(scheme, Scheme::PostQuantum(_)) && digest.is_some() {
-            return Err(Failure::error(None, "Can't EVP_PKEY_CTX_set_signature_md"));
-        }
         cx.spend_slice();
         Ok(Request { scheme, digest: digest.map(Digest::fetch).transpose()?, signed, options })
     }
 
+    /// These sign whatever they are given as a message, even if it is a digest.
     fn takes_whole_message(&self) -> bool {
         matches!(self.scheme, Scheme::Eddsa | Scheme::PostQuantum(_))
     }
