@@ -148,6 +148,10 @@ fn add_stock_scripts(draft: &mut Draft, names: &[&str]) -> Result<()> {
 /// the directory of the preloaded modules.
 fn add_installation(draft: &mut Draft, program: &manifest::Program) -> Result<PathBuf> {
     let otp = draft.otp;
+    // A release that names this application has only the modules in erts.app, which omits some.
+    if let Some(partial) = draft.applications.remove("erts").map(|erts| erts.directory()) {
+        draft.tree.0.retain(|path, _| !path.starts_with(&partial));
+    }
     ensure!(
         draft.add_installed("erts")?,
         "{} has no lib/erts-*/ebin; install the whole of OTP",

@@ -99,7 +99,7 @@ pub fn start(mut cx: Context, line: Line) -> Result<Start> {
     let mut emulator = Emulator::default();
     let mut file_names = None;
     let mut flags = Vec::new();
-    let (mut distributed, mut start_epmd) = (false, true);
+    let (mut distributed, mut start_epmd) = (false, None);
     let mut words = line.flags.into_iter().peekable();
     while let Some(word) = words.next() {
         let mut value = || {
@@ -123,12 +123,12 @@ pub fn start(mut cx: Context, line: Line) -> Result<Start> {
             }
             b"-start_epmd" => {
                 let text = value()?;
-                start_epmd = (text.to_str().and_then(|text| text.parse().ok()))
-                    .ok_or("-start_epmd takes true or false")?;
+                let wanted = text.to_str().and_then(|text| text.parse().ok());
+                start_epmd = Some(wanted.ok_or("-start_epmd takes true or false")?);
                 flags.extend([word, text]);
             }
             b"-no_epmd" => {
-                start_epmd = false;
+                start_epmd = Some(false);
                 flags.push(word);
             }
             b"-noinput" => flags.extend(words!["-noshell", "-noinput"]),
@@ -166,7 +166,7 @@ pub fn start(mut cx: Context, line: Line) -> Result<Start> {
         init_arguments: arguments.into_iter().map(OsString::into_vec).collect(),
         redirects: priv_redirects(&cx)?,
         scratch_files: cx.scratch_files,
-        epmd: distributed && start_epmd,
+        epmd: start_epmd.unwrap_or(distributed),
     };
     Ok(Start { boot, variables: cx.changed.into_iter().collect() })
 }

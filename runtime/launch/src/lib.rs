@@ -47,7 +47,7 @@ pub struct Boot {
     pub scratch_files: Vec<(String, Vec<u8>)>,
     /// Embedded directories, and the real ones that take their place.
     pub redirects: Vec<(String, PathBuf)>,
-    /// Whether `erl` would start epmd.
+    /// Whether to serve the port mapper.
     pub epmd: bool,
 }
 

@@ -74,6 +74,13 @@ fn sources_of_flags_keep_their_order_and_pool_their_extra_arguments() {
 }
 
 #[test]
+fn the_port_mapper_is_served_for_a_named_node_or_on_request() {
+    let serves = |arguments| start(plan_of(Program::Erl, arguments, &[], &[])).boot.epmd;
+    assert!(serves(&["-sname", "a"]) && serves(&["-start_epmd", "true"]));
+    assert!(!serves(&[]) && !serves(&["-sname", "a", "-start_epmd", "false"]));
+}
+
+#[test]
 fn bad_flags_are_named() {
     let error = |arguments| {
         plan_of(Program::Erl, arguments, &[], &[("a", "-args_file /$beamc/releases/1/a")])

@@ -29,6 +29,11 @@ pub fn allowed_processors() -> Option<usize> {
     }
 }
 
+/// How many descriptors the program may have open.
+pub fn descriptor_limit() -> u64 {
+    rustix::process::getrlimit(rustix::process::Resource::Nofile).current.unwrap_or(u64::MAX)
+}
+
 /// The kernel's release, such as `6.8.0-31-generic`.
 pub fn kernel_release() -> String {
     // SAFETY: `uname` fills the structure with NUL-terminated strings, and zeros are such strings.
