@@ -57,9 +57,10 @@ selecting() ->
     show(socket:recv(B, 5, Handle) =:= {select, {select_info, recv, Handle}}),
     ok = socket:send(A, <<"ab">>),
     select = await(Handle),
-    {select, {_, Part}} = socket:recv(B, 5, Handle),
+    %% OTP 27 keeps a part until the rest has come.
+    Part = case socket:recv(B, 5, Handle) of {select, {_, Data}} -> Data; {select, _} -> <<>> end,
     ok = socket:send(A, <<"cde">>),
-    show([Part, await(Handle), socket:recv(B, 3, Handle)]),
+    show([Part, await(Handle), socket:recv(B, 5 - byte_size(Part), Handle)]),
     socket:setopt(B, otp, select_read, true) =:= ok andalso selecting_ahead(A, B, Handle),
     {select, _} = socket:recv(A, 0, Handle),
     ok = elsewhere(fun() -> socket:close(A) end),

@@ -24,7 +24,8 @@ pub fn write(path: &Path, plan: &Plan, executable: &Path) -> Result<()> {
         fs::read(executable).with_context(|| format!("cannot read {}", executable.display()))?;
     let mut parts = RuntimePack::find(plan.target, plan.linking())?.components()?;
     let has_crypto = plan.program.modules.iter().any(|module| module.name == "crypto");
-    parts.retain(|part| has_crypto || part.name != "openssl");
+    // OTP has no version there, and is listed by its applications.
+    parts.retain(|part| !part.version.is_empty() && (has_crypto || part.name != "openssl"));
     let bill = bill(plan, &parts, &Sha256::digest(bytes).into());
     fs::write(path, format!("{bill:#}\n"))
         .with_context(|| format!("cannot write {}", path.display()))
@@ -97,14 +98,10 @@ fn component(application: &Application) -> Value {
 }
 
 fn runtime_part(Component { name, version, license, purl, .. }: &Component) -> Value {
-    let mut component = json!({
-        "type": "library", "bom-ref": purl, "name": name, "purl": purl,
+    json!({
+        "type": "library", "bom-ref": purl, "name": name, "version": version, "purl": purl,
         "licenses": [{ "expression": license }],
-    });
-    if !version.is_empty() {
-        component["version"] = version.as_str().into();
-    }
-    component
+    })
 }
 
 fn dependency(of: &str, on: impl Iterator<Item = String>) -> Value {

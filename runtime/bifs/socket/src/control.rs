@@ -10,7 +10,8 @@ use libc::*;
 
 use crate::address::{self, encode_ipv4, encode_ipv6};
 use crate::names::{LEVELS, Names, field, integer_at, named, record};
-use crate::options::{SO_TIMESTAMP_OLD, SO_TIMESTAMPNS_OLD, TYPES_OF_SERVICE, encode_tos};
+use crate::options::{SO_TIMESTAMP_OLD, SO_TIMESTAMPNS_OLD};
+use crate::service_type;
 
 /// What a message's `value` is made of.
 #[derive(Clone, Copy)]
@@ -101,7 +102,7 @@ fn decode(map: Term<'_>, bytes: &mut Vec<u8>) -> Option<()> {
         (Some(data), None, _) => crate::options::decode_native(data)?,
         (None, Some(value), Some(&(.., content))) => match content {
             Content::Integer => value.as_int::<i32>()?.to_ne_bytes().into(),
-            Content::TypeOfService => TYPES_OF_SERVICE.decode(value)?.to_ne_bytes().into(),
+            Content::TypeOfService => service_type::decode(value)?.to_ne_bytes().into(),
             Content::Time(fraction) => {
                 let part = |name| Some(field(value, name)?.as_int::<c_long>()?.to_ne_bytes());
                 [part("sec")?, part(fraction)?].concat()
@@ -135,7 +136,7 @@ fn encode_value<'h>(heap: &'h Heap, content: Content, data: &[u8]) -> Option<Ter
         Content::Bytes => return None,
         Content::Integer => integer(0)?,
         Content::Byte => heap.make(*data.first()?),
-        Content::TypeOfService => encode_tos((*data.first()?).into()),
+        Content::TypeOfService => service_type::encode(heap, (*data.first()?).into()),
         Content::Time(fraction) => {
             let ([seconds, rest, ..], _) = data.as_chunks() else { return None };
             let [seconds, rest] = [seconds, rest].map(|part| c_long::from_ne_bytes(*part));

@@ -16,6 +16,7 @@ mod receive;
 mod registry;
 mod reply;
 mod send;
+mod service_type;
 mod socket;
 mod supports;
 mod waiting;

@@ -8,6 +8,7 @@ use beamc_sys::descriptor;
 use beamc_sys::errno::{self, Errno};
 use beamc_sys::net::{self, Envelope};
 use beamc_term::{Term, atom};
+use beamc_vm::settings::{self, Release};
 use beamc_vm::{Bif, Cx, FromTerm, natives};
 
 use crate::names::MESSAGE_FLAGS;
@@ -172,6 +173,10 @@ fn receive<'p>(
 ) -> Bif<Term<'p>> {
     reply(cx, || {
         let mut read = Read::start(cx, socket, length, flags, patience)?;
+        let keeps_parts = socket.kind.is_stream() && settings::release() == Release::Otp27;
+        if keeps_parts && (length > 0 || !read.open.kept.is_empty()) {
+            return receive_whole(read, length);
+        }
         let limit = read.limit;
         let result = read.fill(|os, buffer| os.receive_raw(buffer, limit, flags));
         let (data, size, _) = read.expect(result)?;
@@ -205,6 +210,44 @@ fn receive<'p>(
         };
         Ok(cx.make((tag, data)))
     })
+}
+
+/// OTP 27 leaves the parts of a `recv` with the socket until all have come, and its `socket` module
+/// would lose one that it was given.
+fn receive_whole<'p>(mut read: Read<'_, 'p>, length: usize) -> Result<Term<'p>> {
+    let (cx, flags) = (read.cx, read.flags);
+    let mut kept = std::mem::take(&mut read.open.kept);
+    if kept.len() < length {
+        let missing = length - kept.len();
+        let result = read.open.os().receive_raw(&mut kept, missing, flags);
+        let size = match read.expect(result.map(|size| (size > 0).then_some(size))) {
+            Err(Failure::Error(reason)) if !kept.is_empty() => {
+                return Ok(cx.make((atom!("error"), (reason, cx.heap().binary(&kept)))));
+            }
+            Err(failure) => {
+                read.open.kept = kept;
+                return Err(failure);
+            }
+            Ok(size) => size,
+        };
+        cx.charge(size / BYTES_PER_REDUCTION);
+        read.open.counters.read.add(size);
+    }
+    match read.caller {
+        _ if kept.len() >= length => {
+            read.open.kept = kept.split_off(if length == 0 { kept.len() } else { length });
+            read.complete(cx.heap().binary_from_vec(kept), Known::Nothing)
+        }
+        Some(caller) => {
+            read.open.kept = kept;
+            read.open.wait(Role::Reader, caller, Known::Nothing).map(|()| SELECT.term())
+        }
+        None => {
+            read.open.counters.read.end_packet();
+            read.open.finish(Role::Reader);
+            Ok(cx.make((atom!("timeout"), cx.heap().binary(&kept))))
+        }
+    }
 }
 
 fn receive_from<'p>(

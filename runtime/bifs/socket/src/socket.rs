@@ -48,6 +48,8 @@ pub struct State {
     pub meta: OwnedTerm,
     /// How many times in a row a read has filled the buffer.
     pub full_reads: u32,
+    /// On OTP 27, what has come of a `recv` that asked for more.
+    pub kept: Vec<u8>,
     pub counters: Counters,
 }
 
@@ -131,6 +133,7 @@ impl Socket {
             settings,
             meta: atom!("undefined").into(),
             full_reads: 0,
+            kept: Vec::new(),
             counters: Counters::default(),
         });
         let id = Reference::unique();

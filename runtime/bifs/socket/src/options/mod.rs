@@ -16,7 +16,7 @@ use crate::socket::{Open, Socket};
 pub use table::{ALL, Level, SO_TIMESTAMP_OLD, SO_TIMESTAMPNS_OLD};
 use table::{Access, find};
 use values::Value;
-pub use values::{TYPES_OF_SERVICE, decode_native, encode_tos};
+pub use values::decode_native;
 
 natives! {
     "prim_socket" {

@@ -168,7 +168,9 @@ impl Level {
     }
 
     pub fn lacking(&self) -> impl Iterator<Item = &'static str> {
-        self.lacking.split_whitespace()
+        // OTP 27 knows this one's name, and does not offer it.
+        let named = self.number == IPPROTO_TCP && settings::release() == Release::Otp27;
+        self.lacking.split_whitespace().chain(named.then_some("user_timeout"))
     }
 }
 

@@ -3,8 +3,8 @@
 use beamc_term::{Heap, Term, atom, iolist};
 
 use crate::address::{decode_ipv4, decode_ipv6, encode_ipv4};
-use crate::control;
 use crate::names::{Names, field, integer_at, record, text};
+use crate::{control, service_type};
 
 #[derive(Clone, Copy)]
 pub enum Value {
@@ -30,15 +30,7 @@ pub enum Value {
     ControlMessages,
 }
 
-pub const TYPES_OF_SERVICE: Names =
-    Names(&[("lowdelay", 0x10), ("throughput", 0x08), ("reliability", 0x04), ("mincost", 0x02)]);
-const TYPE_OF_SERVICE_BITS: i32 = 0x1e;
-
 const FILTER_MODES: Names = Names(&[("exclude", 0), ("include", 1)]);
-
-pub fn encode_tos(value: i32) -> Term<'static> {
-    TYPES_OF_SERVICE.name(value & TYPE_OF_SERVICE_BITS).unwrap_or(Term::small(value.into()))
-}
 
 /// Iodata as it is, and an integer or boolean as an `int`.
 pub fn decode_native(term: Term<'_>) -> Option<Vec<u8>> {
@@ -54,7 +46,7 @@ impl Value {
             Value::Integer | Value::Protocol => integer(term.as_int()?),
             Value::Unsigned => term.as_int::<u32>()?.to_ne_bytes().into(),
             Value::Named(names) => integer(names.decode(term)?),
-            Value::TypeOfService => integer(TYPES_OF_SERVICE.decode(term)?),
+            Value::TypeOfService => integer(service_type::decode(term)?),
             Value::Hops if term == atom!("default") => integer(-1),
             Value::Hops => integer(term.as_int::<u8>()?.into()),
             Value::Device | Value::Algorithm => {
@@ -103,7 +95,7 @@ impl Value {
             Value::Integer | Value::Protocol | Value::Hops => heap.make(integer()?),
             Value::Unsigned => heap.make(integer()? as u32),
             Value::Named(names) => names.encode(integer()?),
-            Value::TypeOfService => encode_tos(integer()?),
+            Value::TypeOfService => service_type::encode(heap, integer()?),
             // OTP leaves the kernel's zeros after these names, less one.
             Value::Device => heap.byte_list(bytes, Term::NIL),
             Value::Algorithm => {
