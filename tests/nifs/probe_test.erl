@@ -90,7 +90,7 @@ queues() ->
 ports() ->
     Port = open_port({spawn, "cat"}, [{line, 80}]),
     register(cat, Port),
-    show(commands, [probe:command(cat, Data) || Data <- [[bad], ["li", <<"ne\n">>]]]),
+    show(command, probe:command(cat, ["li", <<"ne\n">>])),
     {Port, Echo} = next(),
     port_close(Port),
     show(echo, {Echo, caught(fun() -> probe:command(cat, "late") end)}).

@@ -56,6 +56,10 @@ pub fn replace_priv(draft: &mut Draft, name: &str, directory: &Path) -> Result<(
 
 /// Fails on a file that cannot run on `target`. Otherwise notes what the machine there must have.
 pub fn examine(draft: &mut Draft, target: Target, is_dynamic: bool) -> Result<Vec<Nif>> {
+    ensure!(
+        !is_dynamic || target != Target::Armv7,
+        "--dynamic: beamc has no NIFs on 32-bit machines"
+    );
     let (mut nifs, mut libraries) = (Vec::new(), Vec::new());
     for (name, application) in &draft.applications {
         for (path, entry) in draft.tree.below(&application.directory().join("priv")) {

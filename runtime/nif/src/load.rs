@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use crate::c::{NifTerm, Text};
 use crate::call::{self, Code, Function, ThreadType};
 use crate::env::Env;
-use crate::library::{Library, Unload};
+use crate::library::{LOADING_OR_UNLOADING, Library, Unload};
 use crate::resource_type::{self, Opened};
 use crate::shared_object::SharedObject;
 use crate::{callbacks, halting};
@@ -96,11 +96,12 @@ impl nifs::Loader for Loader {
         path.push(".so");
         // A library that is being unloaded must be gone before its file is opened again.
         callbacks::run_waiting();
+        let _alone = LOADING_OR_UNLOADING.lock();
         let object = SharedObject::open(path.as_ref()).map_err(|error| {
             refuse(atom!("load_failed"), format!("Failed to load NIF library: '{error}'"))
         })?;
         let declaration = declaration(&object, request.module)?;
-        let library = Arc::new(Library::new(request.module, Arc::new(object)));
+        let library = Arc::new(Library::new(request.module, Some(object)));
         let functions = declaration.bind(&library, &request)?;
         let opened = declaration.start(cx, &library, &request)?;
         library.unload.get_or_init(|| declaration.unload);

@@ -160,7 +160,8 @@ impl<'a> Destination<'a> {
         // one: it is not matched in place, and has no right to append.
         unsafe {
             let Some(bits) = term.as_bits() else { return self.append_handle(term) };
-            let header = if *term.object() == FOREIGN_HEADER { FOREIGN_HEADER } else { SLICE_HEADER };
+            let header =
+                if *term.object() == FOREIGN_HEADER { FOREIGN_HEADER } else { SLICE_HEADER };
             let mut slice = [header, bits.start, bits.end, bits.owner.raw()];
             match slice_copy(header, bits, shared) {
                 SliceCopy::ToHeapBits => {

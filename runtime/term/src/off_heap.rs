@@ -237,7 +237,8 @@ impl Heap {
         let copy = if is_padded { Vec::new() } else { [bytes, &[0; PADDING]].concat() };
         let data = if is_padded { bytes.as_ptr() } else { copy.as_ptr() };
         let counted = Counted::create(RESOURCE_BYTES + copy.len(), Content::Foreign(owner, copy));
-        let slice = self.slice_of_bytes(self.handle(kind::BUFFER, 0, counted), data, bytes.len() * 8);
+        let slice =
+            self.slice_of_bytes(self.handle(kind::BUFFER, 0, counted), data, bytes.len() * 8);
         // SAFETY: nobody else has seen the slice, and both headers give it the same layout.
         unsafe { slice.object().write(beamc_abi::bits::FOREIGN_HEADER) };
         slice

@@ -99,7 +99,7 @@ fn item<'p>(cx: &Cx<'p>, version: &Version, key: Atom) -> Bif<Term<'p>> {
         "nifs" => {
             let built_in = version.functions().into_iter().filter(is_nif);
             cx.list(built_in.chain(crate::nifs::replaced(version)))
-        },
+        }
         // These two are about HiPE, which OTP no longer has.
         "native" => Term::FALSE,
         "native_addresses" => Term::NIL,

@@ -46,12 +46,11 @@ impl Binary {
     }
 
     fn bytes(&self) -> &[u8] {
-        // SAFETY: the library keeps `data` and `size` true.
         if self.size == 0 {
-            &[]
-        } else {
-            unsafe { std::slice::from_raw_parts(self.data, self.size) }
+            return &[];
         }
+        // SAFETY: the library keeps `data` and `size` true.
+        unsafe { std::slice::from_raw_parts(self.data, self.size) }
     }
 
     /// The vector, if there is one, with the bytes that the library has declared by `data` and `size`.
