@@ -66,15 +66,17 @@ fn time_zones() -> Result<()> {
                 {2024, 3, 10}, {2024, 3, 31}, {2024, 4, 7}, {2024, 7, 15}, {2024, 10, 6}, {2024, 10, 27},
                 {2024, 11, 3}, {2060, 1, 1}, {2060, 7, 1}],
         [io:format("~w ~w ~w~n", [T, erlang:universaltime_to_localtime(T), calendar:local_time_to_universal_time_dst(T)])
-         || Day <- Days, Hour <- [0, 1, 2, 3, 16], T <- [{Day, {Hour, 30, 0}}]]"#;
+         || Day <- Days, Day > Since, Hour <- [0, 1, 2, 3, 16], T <- [{Day, {Hour, 30, 0}}]]"#;
 
     let otp = std::env::var_os("OTP").context("OTP is not set: run this through ./x")?;
     let files = Path::new(&otp).join("../../share/zoneinfo").canonicalize()?;
     let named = ["Europe/Stockholm", "America/New_York", "Australia/Sydney", "Asia/Tokyo"];
     let more = ["Europe/Moscow", "America/Sao_Paulo", "Asia/Kathmandu", "UTC"];
-    let rules = ["CET-1CEST,M3.5.0,M10.5.0/3", "<+03>-3", ""].map(Into::into);
-    for zone in named.iter().chain(&more).map(|name| files.join(name)).chain(rules) {
-        let [stock, ours] = on_both(CONVERSIONS, &[("TZ", &zone)])?;
+    // glibc applies a rule only from 1970 on, and musl to every year.
+    let rules = ["CET-1CEST,M3.5.0,M10.5.0/3", "<+03>-3", ""].map(|rule| (rule.into(), 1970));
+    for (zone, year) in named.iter().chain(&more).map(|name| (files.join(name), 0)).chain(rules) {
+        let expression = format!("Since = {{{year}, 1, 1}}, {CONVERSIONS}");
+        let [stock, ours] = on_both(&expression, &[("TZ", &zone)])?;
         expect_agreement(&stock, &ours).with_context(|| format!("TZ={}", zone.display()))?;
     }
     Ok(())
