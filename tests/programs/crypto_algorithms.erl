@@ -36,7 +36,8 @@ hashes() ->
          Forks = [crypto:hash_final(crypto:hash_update(Half, Tail)) || Tail <- ["a", "b", ""]],
          Whole = [crypto:hash(Name, bytes(Size)) || Size <- [0, 1, 64, 45000]],
          show(Name, {fields(crypto:hash_info(Name)), sum(Forks), sum(Whole)})
-     end || Name <- sorted(hashs)],
+     %% OTP 27 gives OpenSSL 3.4 and later no length for these two, and fails.
+     end || Name <- sorted(hashs), ?OTP_RELEASE > 27 orelse not lists:member(Name, [shake128, shake256])],
     show(xof, [crypto:hash_xof(Name, "abc", Bits) || Name <- [shake128, shake256], Bits <- [8, 100]]),
     show(pbkdf2, [sum(crypto:pbkdf2_hmac(Name, Password, bytes(8), 3, 70))
                   || Name <- [sha, sha224, sha256, sha384, sha512], Password <- [<<>>, bytes(200)]]).
