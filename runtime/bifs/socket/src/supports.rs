@@ -59,8 +59,10 @@ fn protocols() -> Vec<(Vec<Atom>, i32)> {
 }
 
 fn level_table<'p>(cx: &Cx<'p>, level: &options::Level) -> Term<'p> {
-    let offered = level.offered().map(|(name, number)| cx.make((named(name), number)));
-    let options: Vec<_> = offered.chain(level.lacking().map(|name| named(name).term())).collect();
+    let options = cx.heap().list(level.options().map(|(name, number)| match number {
+        Some(number) => cx.make((named(name), number)),
+        None => named(name).term(),
+    }));
     match settings::release() {
         Release::Otp27 => cx.make((crate::names::LEVELS.encode(level.number), options)),
         _ => cx.make((named(level.name), level.number, options)),

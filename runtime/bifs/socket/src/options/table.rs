@@ -29,9 +29,11 @@ pub struct Level {
     lacking: &'static str,
 }
 
-/// The options that OTP has not always had: their names, and the first release with each.
-const NEWER: [(&str, Release); 2] =
-    [("user_timeout", Release::Otp28), ("timestampns", Release::Otp29)];
+/// The options that OTP has not always had: the first release that names each, and that offers it.
+const NEWER: [(&str, Release, Release); 2] = [
+    ("user_timeout", Release::Otp27, Release::Otp28),
+    ("timestampns", Release::Otp29, Release::Otp29),
+];
 
 const DISCOVERY: Value = Named(Names(&[
     ("dont", IP_PMTUDISC_DONT),
@@ -157,20 +159,17 @@ pub const ALL: [Level; 5] = [
 ];
 
 impl Level {
-    /// Names and numbers.
-    pub fn offered(&self) -> impl Iterator<Item = (&'static str, i32)> {
-        let is_newer =
-            |name| NEWER.iter().any(|&(newer, first)| newer == name && settings::release() < first);
-        self.rows
-            .iter()
-            .map(|&(name, number, ..)| (name, number))
-            .filter(move |row| !is_newer(row.0))
-    }
-
-    pub fn lacking(&self) -> impl Iterator<Item = &'static str> {
-        // OTP 27 knows this one's name, and does not offer it.
-        let named = self.number == IPPROTO_TCP && settings::release() == Release::Otp27;
-        self.lacking.split_whitespace().chain(named.then_some("user_timeout"))
+    /// The names that this release of OTP has, with a number if it offers the option.
+    pub fn options(&self) -> impl Iterator<Item = (&'static str, Option<i32>)> {
+        let release = settings::release();
+        let own = self.rows.iter().filter_map(move |&(name, number, ..)| {
+            match NEWER.into_iter().find(|&(newer, ..)| newer == name) {
+                Some((_, named, _)) if release < named => None,
+                Some((_, _, offered)) if release < offered => Some((name, None)),
+                _ => Some((name, Some(number))),
+            }
+        });
+        own.chain(self.lacking.split_whitespace().map(|name| (name, None)))
     }
 }
 
