@@ -26,6 +26,16 @@ impl Release {
         self >= Release::Otp28
     }
 
+    /// Whether `ets:update_counter/4` and `update_element/4` check a default that they do not need.
+    pub fn checks_ets_defaults_first(self) -> bool {
+        self >= Release::Otp29
+    }
+
+    /// The default of the option `buffer` of `inet`.
+    pub fn socket_buffer_bytes(self) -> u32 {
+        if self == Release::Otp27 { 1460 } else { 9216 }
+    }
+
     pub fn has_native_records(self) -> bool {
         self >= Release::Otp29
     }

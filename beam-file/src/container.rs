@@ -79,7 +79,7 @@ impl<'a> Container<'a> {
                 md5.update([0; 4]);
             }
         }
-        for name in ["LitT", "Meta", "Recs", "DbgB"] {
+        for name in ["LitT", "Meta", "Recs"] {
             md5.update(self.chunk(name).unwrap_or_default());
         }
         Ok(md5.finalize().into())

@@ -6,7 +6,7 @@ main(_) ->
     Text = iolist_to_binary([[integer_to_list(N * N), $\s] || N <- lists:seq(1, 40000)]),
     checksums(Text),
     zlib(Text),
-    zstd(Text).
+    [zstd(Text) || ?OTP_RELEASE >= 28].
 
 checksums(Text) ->
     <<_:3, Unaligned:100/binary, _/bits>> = Text,
@@ -66,8 +66,10 @@ zstd(Text) ->
     show([zstd:get_parameter(Context, Key) || Key <- [strategy, windowLog, compressionLevel]]),
     [attempt(fun() -> zstd:set_parameter(Context, Key, Value) end) || {Key, Value} <- [{x, 1}, {strategy, 1}, {windowLog, 99}]],
     {continue, Start} = zstd:stream(Context, <<"streamed ">>),
+    Flushed = [element(2, zstd:flush(Context)) || ?OTP_RELEASE >= 29],
+    [show(iolist_to_binary(zstd:decompress([Start, Part]))) || Part <- Flushed],
     {done, End} = zstd:finish(Context, <<"text">>),
-    show(iolist_to_binary(zstd:decompress([Start, End]))),
+    show(iolist_to_binary(zstd:decompress([Start, Flushed, End]))),
     zstd:close(Context),
     attempt(fun() -> zstd:stream(Context, <<"a">>) end),
     attempt(fun() -> zstd:decompress(Text) end).

@@ -8,7 +8,7 @@ main(_) ->
     Small = [0, 1, 2, -1, 1 bsl 64, 1.0, true, utf8, [], "ab", [a | b], [{1, x}, {2.0}, y], {}, {true, 2}, {1, -1},
              <<>>, <<"a">>, Unaligned, <<1, 2:3>>, #{1 => a}],
     Pool = Small ++ [false, latin1, little, 'å', 'Ā', [256], [<<"a">>, <<"ab">>], [1, [<<2>>, []] | <<3>>], [<<1:4>>, 5, <<2:4>>],
-                     lists:duplicate(256, $a), binary:copy(<<"é"/utf8>>, 255), binary:copy(<<"a">>, 256), <<229>>, fun lists:map/2],
+                     lists:duplicate(256, $a), binary:copy(<<"é"/utf8>>, 255), binary:copy(<<"a">>, 256), <<0:255/unit:8, 255>>, <<229>>, fun lists:map/2],
     [row({M, F}, [call(M, F, [A]) || A <- Pool]) || {M, Functions} <- unary(), F <- Functions],
     [row({M, F, A}, [call(M, F, [A, B]) || B <- Pool]) || {M, Functions} <- binary(), F <- Functions, A <- Pool],
     [row({M, F, A, B}, [call(M, F, [A, B, C]) || C <- Small]) || {M, Functions} <- ternary(), F <- Functions, A <- Small, B <- Small],
@@ -25,7 +25,7 @@ unary() ->
                iolist_to_iovec, list_to_tuple, tuple_to_list, fun_to_list, pid_to_list, phash2]},
      {binary, [first, last, copy, list_to_bin, encode_unsigned, decode_unsigned, longest_common_prefix, longest_common_suffix]},
      {maps, [keys, values, from_list, to_list]},
-     {unicode, [bin_is_7bit]}].
+     {unicode, [bin_is_7bit || ?OTP_RELEASE >= 28]}].
 
 binary() ->
     [{erlang, ['++', '--', 'and', 'or', 'xor', element, append_element, delete_element, make_tuple, is_function, is_record, map_get,

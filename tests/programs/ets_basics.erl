@@ -44,14 +44,17 @@ updates(Type) ->
                {2, -(1 bsl 64)}, {1, 1}, {0, 1}, {5, 1}, {4, 1}, 1.0, [{2, 1}, {4, 1}], [{2, 1} | x], {2, 1, 2}]],
     [try_it(fun() -> ets:update_counter(T, Key, 1, Default) end)
      || {Key, Default} <- [{new, {any, 10}}, {new, {any, 20}}, {1.0, {x, 5}}, {n2, {any}}, {n3, {}}, {n4, x},
-                           {n5, {any, text}}, {k, {}}, {k, x}]],
+                           {n5, {any, text}}, {k, {}}, {k, x}],
+        %% The stock OTP 27 crashes on a default that is too short.
+        ?OTP_RELEASE >= 28 orelse not is_tuple(Default) orelse tuple_size(Default) > 1],
     try_it(fun() -> ets:update_counter(T, missing, 1) end),
     [try_it(fun() -> ets:update_element(T, k, Op) end)
      || Op <- [{2, [a, "list"]}, [{3, x}, {3, y}, {2, z}], [], {1, x}, {9, x}, [{4, a}, b], x]],
     try_it(fun() -> ets:update_element(T, missing, {2, x}) end),
     try_it(fun() -> ets:update_element(T, missing, x) end),
     [try_it(fun() -> ets:update_element(T, Key, {2, x}, Default) end)
-     || {Key, Default} <- [{e1, {any, 1, 2}}, {e2, {any}}, {e3, {}}, {e4, x}]],
+     || {Key, Default} <- [{e1, {any, 1, 2}}, {e2, {any}}, {e3, {}}, {e4, x}],
+        ?OTP_RELEASE >= 28 orelse not is_tuple(Default) orelse tuple_size(Default) > 1],
     show(all, lists:sort([{term_to_binary(O), O} || O <- ets:tab2list(T)])).
 
 info(Options) ->
@@ -96,7 +99,7 @@ ownership() ->
     Self = self(),
     elsewhere(fun() -> ets:new(orphan, [named_table]) end),
     elsewhere(fun() -> ets:new(willed, [named_table, private, {heir, Self, {some, "data"}}]) end),
-    elsewhere(fun() -> ets:new(silent, [named_table, {heir, Self}]) end),
+    elsewhere(fun() -> ets:new(silent, [named_table | [{heir, Self} || ?OTP_RELEASE >= 28]]) end),
     elsewhere(fun() -> ets:give_away(ets:new(gift, [named_table]), Self, wrapped) end),
     elsewhere(fun() -> ets:setopts(ets:new(later, [named_table]), [{heir, Self, late}]) end),
     show(owners, [ets:info(T, owner) =:= Self || T <- [orphan, willed, silent, gift, later]]),

@@ -140,9 +140,15 @@ bits() ->
     Base = lists:foldl(fun(C, Acc) -> <<Acc/binary, C/utf8>> end, <<>>, hide("aé€😀" ++ lists:seq($a, $z))),
     show(shared, {<<Base/binary, 1>>, <<Base/binary, 2:16>>, Base, [C || <<C/utf8>> <= Base]}),
     Iterator = maps:iterator(maps:from_keys(lists:seq(1, 50), 1), ordered),
-    show(zipped, erlang:phash2(<< <<(A + B + C + D):64>> || A := B <- Iterator && C := D <- Iterator >>)),
+    show(zipped, erlang:phash2(zipped(Iterator))),
     trace(fun() -> <<Base:(hide(all))/binary>> end),
     trace(fun() -> <<(hide(x)):8, 1>> end).
+
+-if(?OTP_RELEASE >= 28).
+zipped(Iterator) -> << <<(A + B + C + D):64>> || A := B <- Iterator && C := D <- Iterator >>.
+-else.
+zipped(Iterator) -> << <<(A + B):64>> || A := B <- Iterator >>.
+-endif.
 
 handlers() ->
     Kept = hide({kept}),

@@ -75,7 +75,7 @@ hibernation() ->
     show(woken, receive {woken, State} -> State end),
     show(catch_is_gone, receive {'DOWN', Ref, _, _, Why} -> Why end),
     erlang:send_after(5, self(), wake),
-    show(hibernate_in_place, {erlang:hibernate(), flush()}).
+    show(hibernate_in_place, {[erlang:hibernate() || ?OTP_RELEASE >= 28], receive wake -> flush() end}).
 
 woken(Parent) ->
     Parent ! {woken, {get(kept), flush()}},

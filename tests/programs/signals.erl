@@ -9,7 +9,7 @@ main(_) ->
     exit_signals(),
     monitors(),
     aliases(),
-    priority_messages(),
+    [priority_messages() || ?OTP_RELEASE >= 28],
     names(),
     spawn_requests(),
     suspension(),

@@ -75,7 +75,13 @@ fn list_to_existing_atom<'p>(_: &Cx<'p>, list: Term<'p>) -> Bif<Atom> {
 
 fn binary_to_atom<'p>(_: &Cx<'p>, bytes: Cow<'p, [u8]>, encoding: Atom) -> Bif<Atom> {
     let name = binary_name(bytes, encoding)?;
-    let failure = || if str::from_utf8(&name).is_ok() { Stop::SYSTEM_LIMIT } else { Stop::BADARG };
+    // BEAM stops reading at the limit, so it does not see bad bytes beyond that.
+    let failure = || match name.utf8_chunks().next() {
+        Some(start) if !start.invalid().is_empty() && start.valid().chars().count() < 255 => {
+            Stop::BADARG
+        }
+        _ => Stop::SYSTEM_LIMIT,
+    };
     Atom::from_utf8(&name, true).ok_or_else(failure)
 }
 

@@ -78,7 +78,10 @@ impl Options {
         Options {
             active: Active::No,
             form: Form { binary: false, header: 0 },
-            framing: Framing { line_length: 9216, ..Framing::new(PacketType::Raw) },
+            framing: Framing {
+                line_length: beamc_vm::settings::release().socket_buffer_bytes(),
+                ..Framing::new(PacketType::Raw)
+            },
             is_buffer_chosen: false,
             delivers_terms: true,
             exit_on_close: true,

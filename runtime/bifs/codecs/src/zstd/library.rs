@@ -101,8 +101,8 @@ pub trait Codec: Send + 'static {
     fn new() -> Self;
     fn load_dictionary(&mut self, bytes: &[u8]) -> Result<()>;
     fn share_dictionary(&mut self, dictionary: Arc<Self::Dictionary>) -> Result<()>;
-    /// Fills the spare capacity of `output`. `last` says that `input` ends the frame.
-    fn run(&mut self, input: &[u8], output: &mut Vec<u8>, last: bool) -> Result<Progress>;
+    /// Fills the spare capacity of `output`.
+    fn run(&mut self, input: &[u8], output: &mut Vec<u8>, then: Then) -> Result<Progress>;
     /// Abandons the frame, and keeps the parameters and the dictionary.
     fn reset(&mut self);
 }
@@ -157,9 +157,12 @@ impl Codec for Compressor {
         Ok(())
     }
 
-    fn run(&mut self, input: &[u8], output: &mut Vec<u8>, last: bool) -> Result<Progress> {
-        let directive =
-            if last { ZSTD_EndDirective::ZSTD_e_end } else { ZSTD_EndDirective::ZSTD_e_continue };
+    fn run(&mut self, input: &[u8], output: &mut Vec<u8>, then: Then) -> Result<Progress> {
+        let directive = match then {
+            Then::Continue => ZSTD_EndDirective::ZSTD_e_continue,
+            Then::Flush => ZSTD_EndDirective::ZSTD_e_flush,
+            Then::EndFrame => ZSTD_EndDirective::ZSTD_e_end,
+        };
         // SAFETY: the context is alive, and `stream` describes the buffers truly.
         stream(input, output, |from, to| unsafe {
             ZSTD_compressStream2(self.context.0.as_ptr(), to, from, directive)
@@ -172,6 +175,14 @@ impl Codec for Compressor {
             ZSTD_CCtx_reset(self.context.0.as_ptr(), ZSTD_ResetDirective::ZSTD_reset_session_only)
         };
     }
+}
+
+/// What follows a piece of input.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Then {
+    Continue,
+    Flush,
+    EndFrame,
 }
 
 pub struct Decompressor {
@@ -219,7 +230,7 @@ impl Codec for Decompressor {
         Ok(())
     }
 
-    fn run(&mut self, input: &[u8], output: &mut Vec<u8>, _last: bool) -> Result<Progress> {
+    fn run(&mut self, input: &[u8], output: &mut Vec<u8>, _: Then) -> Result<Progress> {
         // SAFETY: the context is alive, and `stream` describes the buffers truly.
         stream(input, output, |from, to| unsafe {
             ZSTD_decompressStream(self.context.0.as_ptr(), to, from)

@@ -10,7 +10,7 @@ use beamc_vm::{Bif, Cx, OrBadarg, Stop};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
 use crate::bytes_of;
-use library::{Codec, CompressDictionary, Compressor, DecompressDictionary, Decompressor};
+use library::{Codec, CompressDictionary, Compressor, DecompressDictionary, Decompressor, Then};
 
 beamc_vm::natives! {
     "zstd" {
@@ -101,14 +101,21 @@ fn stream<'p, C: Codec>(
     cx: &Cx<'p>,
     context: Term<'p>,
     data: Term<'p>,
-    last: bool,
+    then: Term<'p>,
 ) -> Bif<Term<'p>> {
+    // OTP 28 says whether the input is the last, and OTP 29 passes libzstd's own directive.
+    let then = match (then.as_bool(), then.as_small()) {
+        (Some(false), _) | (_, Some(0)) => Then::Continue,
+        (_, Some(1)) => Then::Flush,
+        (Some(true), _) | (_, Some(2)) => Then::EndFrame,
+        _ => return Err(Stop::BADARG),
+    };
     let heap = cx.heap();
     let mut codec = codec::<C>(cx, context)?;
     let bits = data.as_bits().filter(|bits| bits.is_binary()).or_badarg()?;
     let mut output = Vec::with_capacity(OUTPUT_CHUNK);
     let progress =
-        checked(cx, codec.run(&bits.bytes(), &mut output, last).inspect_err(|_| codec.reset()))?;
+        checked(cx, codec.run(&bits.bytes(), &mut output, then).inspect_err(|_| codec.reset()))?;
     cx.charge((progress.consumed + output.len()) / BYTES_PER_REDUCTION);
     let more_output = output.len() == output.capacity() && !progress.drained;
     let output = heap.binary(&output);
@@ -116,7 +123,7 @@ fn stream<'p, C: Codec>(
         Some(rest) if rest.bit_len() > 0 => {
             heap.make((atom!("continue"), heap.slice(rest), output))
         }
-        _ if !last => heap.make((atom!("continue"), output)),
+        _ if then == Then::Continue => heap.make((atom!("continue"), output)),
         _ if more_output => heap.make((atom!("flush"), output)),
         _ => heap.make((atom!("done"), output)),
     })

@@ -167,7 +167,7 @@ fn count<'p>(
     default: Option<Term<'p>>,
 ) -> Bif<Term<'p>> {
     writing(cx, table, |table| {
-        let default = default_object(default)?;
+        let default = default_object(default, table.options.key_index)?;
         if steps.is_list() {
             let steps = one_or_many(steps).map(|step| step.and_then(counter_step));
             return table.update_counters(cx.heap(), key, steps, default);
@@ -183,8 +183,16 @@ fn count<'p>(
 }
 
 #[inline]
-fn default_object<'p>(default: Option<Term<'p>>) -> Result<Option<&'p [Term<'p>]>> {
-    default.map(|object| object.as_tuple().ok_or(Error::BadArgument)).transpose()
+fn default_object<'p>(
+    default: Option<Term<'p>>,
+    key_index: usize,
+) -> Result<Option<&'p [Term<'p>]>> {
+    let Some(default) = default else { return Ok(None) };
+    match default.as_tuple() {
+        Some(object) if object.len() > key_index => Ok(Some(object)),
+        _ if beamc_vm::settings::release().checks_ets_defaults_first() => Err(Error::BadDefault),
+        short => short.map(Some).ok_or(Error::BadArgument),
+    }
 }
 
 #[inline]
@@ -226,7 +234,12 @@ fn change<'p>(
         Ok((position.as_small().ok_or(Error::BadArgument)?, value))
     });
     let outcome = with_table(table, Access::Write(cx.pid()), |table| {
-        table.update_elements(cx.heap(), key, changes, default_object(default)?)
+        table.update_elements(
+            cx.heap(),
+            key,
+            changes,
+            default_object(default, table.options.key_index)?,
+        )
     });
     match outcome {
         Ok(()) => Ok(true),
