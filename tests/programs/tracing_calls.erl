@@ -6,7 +6,7 @@
 main(_) ->
     Cases = [
         fun global/0, fun local/0, fun returns/0, fun exceptions/0, fun actions/0, fun meta/0,
-        fun built_ins/0, fun counters/0, fun running/0, fun tail_calls/0, fun loading/0, fun errors/0
+        fun built_ins/0, fun counters/0, fun running/0, fun waiting/0, fun tail_calls/0, fun loading/0, fun errors/0
     ],
     lists:foreach(fun run/1, Cases).
 
@@ -34,6 +34,8 @@ sum(<<>>, Sum) -> Sum.
 
 loop(State) ->
     receive {From, Request} -> From ! {reply, handle(Request, State)}, loop(State + 1) end.
+
+take() -> receive Message -> Message end.
 
 handle(Request, State) -> {Request, State}.
 
@@ -73,6 +75,7 @@ global() ->
     traced([call, arity], fun() -> ?MODULE:outer(4) end),
     traced([], fun() -> ?MODULE:outer(5) end),
     show([info({outer, 1}, all), info({inner, 1}, all), info({missing, 0}, traced)]),
+    show(lists:usort([trace:info(get(session), {init, F, A}, traced) || {F, A} <- init:module_info(functions)])),
     pattern({outer, 1}, false, []),
     traced([call], fun() -> ?MODULE:outer(6) end).
 
@@ -126,6 +129,9 @@ counters() ->
     show(info({count_down, 1}, call_count)),
     show([Calls || {_, Calls, _, _} <- info({count_down, 1}, call_time)]),
     show([{Calls, Words} || {_, Calls, Words} <- info({inner, 1}, call_memory)]),
+    pattern({take, 0}, true, [call_memory]),
+    traced([call], fun() -> self() ! id({1, 2, 3}), take() end),
+    show([{Calls, Words} || {_, Calls, Words} <- info({take, 0}, call_memory)]),
     [begin
          pattern({count_down, 1}, Action, [call_count]),
          traced([], fun() -> ?MODULE:count_down(1) end),
@@ -145,6 +151,15 @@ running() ->
          show(Replies ++ [Ask(during), Ask(during)]),
          show_traces()
      end || _ <- [1, 2]].
+
+%% Interpreted code keeps its timeout while other interpreted code runs.
+waiting() ->
+    pattern({pause, 1}, true, [call_count]),
+    Sleepers = [spawn_monitor(fun() -> pause(id(Time)) end) || Time <- [20, 30]],
+    [traced([], fun() -> [Pid ! {wakes, it} || {Pid, _} <- Sleepers], ?MODULE:outer(1) end) || _ <- [1, 2, 3]],
+    show([receive {'DOWN', Monitor, _, _, Reason} -> Reason end || {_, Monitor} <- Sleepers]).
+
+pause(Time) -> receive after Time -> ok end.
 
 tail_calls() ->
     pattern({count_down, 1}, true, [call_time, call_count]),

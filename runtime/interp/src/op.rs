@@ -174,7 +174,8 @@ pub enum Op {
     Runtime { to: Jump, call: Box<RuntimeCall>, dst: Operand },
     /// Goes `to` the label, after a poll if one is due.
     Retry { to: Jump },
-    Wait { to: Jump },
+    /// Keeps so many X registers.
+    Wait { to: Jump, live: u16 },
 
     StartMatch { to: Jump, src: Operand, dst: Operand },
     Match { to: Jump, context: Operand, steps: Box<[MatchStep]> },
@@ -298,7 +299,7 @@ impl Op {
             | IsBelow { to, .. } | IsAtMost { to, .. } | IsAbove { to, .. } | IsAtLeast { to, .. }
             | AddSmall { to, .. } | SubtractSmall { to, .. } | QuotientByShift { to, .. }
             | RemainderByMask { to, .. } | ThreeMovesCall { to, .. } | ThreeMovesTailCall { to, .. }
-            | Retry { to } | Wait { to } | StartMatch { to, .. } | Match { to, .. }) = self
+            | Retry { to } | Wait { to, .. } | StartMatch { to, .. } | Match { to, .. }) = self
         else {
             return;
         };

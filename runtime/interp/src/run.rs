@@ -390,7 +390,7 @@ impl<'p> Machine<'p> {
                 }
                 Op::Runtime { to, ref call, dst } => self.runtime(pc, call, dst, to),
                 Op::Retry { to } => self.count_call(follow(pc, to), 0),
-                Op::Wait { to } => self.pause(follow(pc, to), Request::Wait, 0),
+                Op::Wait { to, live } => self.pause(follow(pc, to), Request::Wait, live),
 
                 Op::StartMatch { to, src, dst } => match self.match_context(self.get(src)) {
                     Some(context) => then_next!(self.set(dst, context)),

@@ -459,15 +459,8 @@ impl<'h> Translator<'_, 'h> {
                 Op::Retry { to: jump(retry) }
             }
             Beam::RemoveMessage => self.effect(natives::receive_remove, &[]),
-            Beam::Wait(retry) => Op::Wait { to: jump(retry) },
-            Beam::WaitTimeout { retry, timeout } => {
-                let timeout = self.source(timeout);
-                let timer = self.runtime(natives::receive_timer, &[timeout], Jump::RAISE, SCRATCH);
-                self.emit(timer);
-                let expired = self.new_label(self.out.ops.len() + 2);
-                self.emit(Op::IsWord { to: expired, src: SCRATCH, word: Term::FALSE.raw() });
-                Op::Wait { to: jump(retry) }
-            }
+            Beam::Wait(retry) => Op::Wait { to: jump(retry), live: 0 },
+            Beam::WaitTimeout { retry, timeout } => self.wait_with_timeout(retry, timeout),
             Beam::Timeout => self.effect(natives::receive_timeout, &[]),
             Beam::RecvMarkerReserve { dst } => {
                 self.runtime(natives::marker_reserve, &[], Jump::RAISE, register(dst))
@@ -501,6 +494,26 @@ impl<'h> Translator<'_, 'h> {
                 self.build_bits(segments, dst, fail)
             }
         })
+    }
+
+    /// Returns the last instruction, as [`Translator::instruction`] does.
+    fn wait_with_timeout(&mut self, retry: Label, timeout: Source) -> Op {
+        let is_in_x = matches!(timeout, Source::Register(Register::X(_), _));
+        let timeout = self.source(timeout);
+        let timer = self.runtime(natives::receive_timer, &[timeout], Jump::RAISE, SCRATCH);
+        self.emit(timer);
+        let here = self.out.ops.len();
+        let woken = self.new_label(here + 3);
+        let expired = self.new_label(here + if is_in_x { 5 } else { 2 });
+        self.emit(Op::IsWord { to: expired, src: SCRATCH, word: Term::FALSE.raw() });
+        if !is_in_x {
+            return Op::Wait { to: jump(retry), live: 0 };
+        }
+        // BEAM reads the timeout only once, so the compiler lets a wait destroy its register.
+        self.emit(Op::Move { src: timeout, dst: Operand::x(0) });
+        self.emit(Op::Wait { to: woken, live: 1 });
+        self.emit(Op::Move { src: Operand::x(0), dst: timeout });
+        Op::Jump { to: jump(retry) }
     }
 
     /// A label for an instruction that is yet to come.
