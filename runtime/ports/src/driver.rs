@@ -27,6 +27,11 @@ pub trait Driver: Send {
         false
     }
 
+    /// Whether the reply of [`Driver::control`] is a binary, and not a list.
+    fn replies_in_binary(&self) -> bool {
+        false
+    }
+
     /// A descriptor given to [`Io::watch`] is ready.
     fn ready(&mut self, _: &mut Io, _: Channel, _: Readiness) {}
 

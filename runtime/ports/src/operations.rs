@@ -103,9 +103,14 @@ pub fn control<'p>(cx: &Cx<'p>, port: Port, operation: u32, data: &[u8]) -> Opti
         state.core.report_request(cx.pid(), |heap| {
             heap.make((atom!("control"), (operation, heap.binary(data))))
         });
-        state.call(Some(cx), |driver, io| driver.control(io, operation, data, &mut reply))
+        state.call(Some(cx), |driver, io| {
+            driver.control(io, operation, data, &mut reply).then(|| driver.replies_in_binary())
+        })
     };
-    let result = port::with(port, Some(cx), control)?.then(|| cx.byte_list(&reply, Term::NIL));
+    let result = port::with(port, Some(cx), control)?.map(|is_binary| match is_binary {
+        true => cx.binary(&reply),
+        false => cx.byte_list(&reply, Term::NIL),
+    });
     spare::REPLY.keep(reply);
     result
 }

@@ -110,32 +110,51 @@ pub(crate) fn switch(
     })
 }
 
-/// Reads the meter anew, having charged for what it shows if `charges`.
-fn settle(process: &Process, resource: Resource, charges: bool) {
-    if process.read_extension(|accounts: &Accounts| !accounts.0.is_empty()) != Some(true) {
+/// Gives `update` each open account of the resource, with the meter's reading.
+fn each_account(process: &Process, resource: Resource, update: impl Fn(&mut Account, u64)) {
+    let has_some = |accounts: &Accounts| accounts.0.iter().any(|it| it.key.resource == resource);
+    if process.read_extension(has_some) != Some(true) {
         return;
     }
-    let (pid, now) = (process.pid(), read_meter(process, resource));
+    let now = read_meter(process, resource);
     process.with_extension(|Accounts(accounts): &mut Accounts| {
-        for account in accounts.iter_mut().filter(|account| account.key.resource == resource) {
-            let used = now.saturating_sub(std::mem::replace(&mut account.since, now));
-            account.tally.add(pid, 0, if charges { used } else { 0 });
-        }
+        let open = accounts.iter_mut().filter(|account| account.key.resource == resource);
+        open.for_each(|account| update(account, now));
     });
 }
 
+fn charge(process: &Process, resource: Resource) {
+    let pid = process.pid();
+    each_account(process, resource, |account, now| {
+        account.tally.add(pid, 0, now.saturating_sub(std::mem::replace(&mut account.since, now)));
+    });
+}
+
+/// What the meter has added since the last charge is nobody's.
+fn skip(process: &Process, resource: Resource) {
+    each_account(process, resource, |account, now| account.since = now);
+}
+
 pub(crate) fn stop_clock(process: &Process) {
-    settle(process, Resource::Time, true);
+    charge(process, Resource::Time);
 }
 
 pub(crate) fn start_clock(process: &Process) {
-    settle(process, Resource::Time, false);
+    skip(process, Resource::Time);
 }
 
 pub(crate) fn follow(process: &Process, event: Event<'_>) {
+    let pid = process.pid();
     match event {
-        Event::Collecting { .. } | Event::Exited { .. } => settle(process, Resource::Memory, true),
-        Event::Collected { .. } => settle(process, Resource::Memory, false),
+        Event::Collecting { .. } | Event::Exited { .. } => charge(process, Resource::Memory),
+        Event::Collected { .. } => skip(process, Resource::Memory),
+        // A message is on the heap from its arrival, but counts for the function that takes it.
+        Event::Received { message, .. } => each_account(process, Resource::Memory, |it, now| {
+            it.since = now.min(it.since + message.copy_size() as u64);
+        }),
+        Event::Taken { message, .. } => each_account(process, Resource::Memory, |it, _| {
+            it.tally.add(pid, 0, message.copy_size() as u64);
+        }),
         _ => {}
     }
 }

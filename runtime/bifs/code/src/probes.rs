@@ -70,8 +70,8 @@ impl Outline {
                 is_built_in: is_bif || is_preloaded,
             }
         };
-        let names = if is_preloaded { exports.clone() } else { version.functions() };
-        Outline { functions: names.into_iter().map(describe).collect(), imports: version.imports() }
+        let functions = version.functions().into_iter().map(describe).collect();
+        Outline { functions, imports: version.imports() }
     }
 }
 

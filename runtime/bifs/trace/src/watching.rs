@@ -76,7 +76,8 @@ pub fn change(
             false => probes::outline(module),
         };
         let Some(outline) = outline.filter(|_| session.is_alive()) else { continue };
-        for described in outline.functions.iter().filter(|it| selection.includes(it.name)) {
+        let reachable = outline.functions.iter().filter(|it| it.is_exported || !it.is_built_in);
+        for described in reachable.filter(|it| selection.includes(it.name)) {
             count += usize::from(is_open && (described.is_exported || !change.is_global()));
             let function = match change.action {
                 Action::Set => {

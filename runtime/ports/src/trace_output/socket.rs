@@ -106,6 +106,10 @@ impl Driver for TraceSocket {
         true
     }
 
+    fn replies_in_binary(&self) -> bool {
+        true
+    }
+
     fn ready(&mut self, io: &mut Io, channel: Channel, _: Readiness) {
         if let Channel::Main = channel {
             self.accept(io);
