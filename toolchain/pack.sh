@@ -32,6 +32,7 @@ if [[ $triple == x86_64-*-gnu ]]; then
     "${cargo[@]}"
     archive=$CARGO_TARGET_DIR/$profile/libbeamc_runtime.a
 else
+    [[ $profile != release ]] || cargo+=(--config toolchain/release-runtime.toml)
     "${cargo[@]}" --target "$triple"
     archive=$CARGO_TARGET_DIR/$triple/$profile/libbeamc_runtime.a
 fi

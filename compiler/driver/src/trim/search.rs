@@ -9,25 +9,18 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Kept;
 use super::uses::Uses;
 use crate::boot_modules::runs_at_boot;
-use crate::world::{FunctionName, World};
+use crate::world::{FunctionName, Member, World};
 
-/// What those modules need in order to log, and to read and write files.
-const SUPPORT: &[&str] = &[
-    "calendar",
-    "erl_error",
-    "error_logger",
-    "file_io_server",
-    "filelib",
-    "logger_backend",
-    "logger_filters",
-    "ordsets",
-    "raw_file_io",
-    "re",
-    "sets",
-    "string",
-    "sys",
-    "unicode_util",
-];
+/// What the boot modules need in order to log and to use files, and what starts SASL and Elixir.
+const SUPPORT: &str = "
+    calendar erl_error error_logger file_io_server filelib logger_backend logger_filters ordsets
+    raw_file_io re sets string sys unicode_util
+    alarm_handler release_handler sasl
+    elixir elixir_code_server elixir_config elixir_sup Elixir.Access Elixir.Agent
+    Elixir.Agent.Server Elixir.Application Elixir.Enum Elixir.GenServer Elixir.IEx.App
+    Elixir.IEx.Broker Elixir.IEx.Config Elixir.IEx.Pry Elixir.Kernel.CLI Elixir.Keyword Elixir.List
+    Elixir.Logger Elixir.Logger.App Elixir.Logger.Formatter Elixir.Logger.Utils
+    Elixir.Map Elixir.Process Elixir.Supervisor Elixir.Supervisor.Default Elixir.System";
 
 /// On whose behalf code is reached.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -93,10 +86,11 @@ impl<'a> Search<'a> {
         };
         let modules = sources.iter().zip(&world.members).map(|(source, member)| Module {
             source,
-            is_own: member.input.own,
-            is_basic: runs_at_boot(&source.name) || SUPPORT.contains(&&*source.name),
+            is_own: is_own(member, source),
+            is_basic: runs_at_boot(&source.name)
+                || SUPPORT.split_whitespace().any(|name| name == source.name),
             // Being wrong about the program's own code costs the most.
-            named: member.input.own.then_some(Origin::Program),
+            named: is_own(member, source).then_some(Origin::Program),
             is_entered: false,
             atoms: FxHashSet::default(),
             origins: vec![None; source.functions.len()],
@@ -280,6 +274,11 @@ impl<'a> Search<'a> {
             self.pending.push_back((index, function, origin));
         }
     }
+}
+
+/// A release has its own consolidated copy of every protocol, whether or not it uses it.
+fn is_own(member: &Member<'_>, source: &beam::Module) -> bool {
+    member.input.own && exports_of(source, 0).all(|export| export.name != "__protocol__")
 }
 
 fn exports_of(source: &beam::Module, module: usize) -> impl Iterator<Item = Export<'_>> {

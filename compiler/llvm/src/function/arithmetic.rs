@@ -34,7 +34,12 @@ impl<'c> Emitter<'c, '_, '_> {
             b.give(&mut result, self.small_or_else(op, may_wrap, args, general));
             b.enter(general);
         }
-        let value = self.native(&symbols::native("erlang", op.operator(), 2), &self.ints(args));
+        // Counters and offsets stay small.
+        let is_seldom = matches!(op, Arithmetic::Add | Arithmetic::Subtract)
+            && args.iter().all(may_be_small)
+            && args.iter().any(|arg| self.type_of(*arg).is_small());
+        let name = symbols::native("erlang", op.operator(), 2);
+        let value = self.native_on_path(&name, &self.ints(args), is_seldom);
         b.give(&mut result, self.expect_value(value, failure));
         b.merged(result)
     }

@@ -48,8 +48,8 @@ impl<'c> Emitter<'c, '_, '_> {
                 // a pointer and a small integer.
                 b.require(b.has_bits(b.add(b.or(values[0], values[1]), 1), 2, 2), no);
                 match test {
-                    Test::Exact => b.ne(self.call_aside(symbol::EXACTLY_EQUAL, &values), 0),
-                    _ => b.eq(self.call_aside(symbol::COMPARE, &values), 0),
+                    Test::Exact => b.ne(self.compare_in_runtime(symbol::EXACTLY_EQUAL, args), 0),
+                    _ => b.eq(self.compare_in_runtime(symbol::COMPARE, args), 0),
                 }
             }
             Test::WordLess => b.below(values[0], values[1]),
@@ -57,6 +57,14 @@ impl<'c> Emitter<'c, '_, '_> {
             Test::BitsEqual => self.bits_equal(args, no),
         };
         b.branch(holds, yes, no);
+    }
+
+    /// What is compared with an integer is nearly always a small one, and does not get this far.
+    fn compare_in_runtime(&self, name: &str, args: &[Operand]) -> Int<'c> {
+        match args.iter().any(|arg| self.type_of(*arg).is(Kinds::INT)) {
+            true => self.call_aside(name, &self.ints(args)),
+            false => self.b.call_c_for_word(name, &self.ints(args)),
+        }
     }
 
     pub(super) fn is_small(&self, term: Int<'c>) -> Int<'c> {
@@ -135,6 +143,6 @@ impl<'c> Emitter<'c, '_, '_> {
             b.branch(b.less(values[0], values[1]), yes, no);
             b.enter(general);
         }
-        b.less(self.call_aside(symbol::COMPARE, &values), 0)
+        b.less(self.compare_in_runtime(symbol::COMPARE, args), 0)
     }
 }

@@ -1,9 +1,11 @@
 //! Calls of the runtime that keep the caller's registers, on x86-64.
 //!
 //! C keeps only two registers beside the pinned ones, so each call of a slow path would be wrapped
-//! in moves and spills: a fifth of all code. These calls go through stubs that save the rest once
+//! in moves and spills. These calls go through stubs that save the rest once
 //! for everyone (`runtime/vm/src/machine/x86_64_keeping.s`). They are written as inline assembly,
 //! since LLVM has no convention that both keeps registers and passes in ours.
+//!
+//! A stub adds about a nanosecond, so it is only for paths that are seldom taken.
 
 use beamc_abi::context::HEAP_SLACK_WORDS;
 use beamc_abi::{Target, symbol};
@@ -13,9 +15,6 @@ use inkwell::values::{BasicMetadataValueEnum, BasicValueEnum};
 
 use super::{Emitter, Pinned};
 use crate::builder::{Int, built};
-
-/// With no more values live across it, a plain call of C needs no spills and is the quicker.
-const KEPT_BY_C: usize = 2;
 
 /// The stubs save no vector registers.
 pub fn suits(target: Target, function: &Function) -> bool {
@@ -53,11 +52,6 @@ impl<'c> Emitter<'c, '_, '_> {
         }
         let registers = if args.len() == 2 { "={r10},0,{r11}" } else { "={r10},0,{r11},{rbx}" };
         self.call_stub(name, self.b.word_type, registers, args).into_int_value()
-    }
-
-    /// Whether a plain call of C would have to spill, in the block that is being translated.
-    pub(super) fn is_crowded(&self) -> bool {
-        self.liveness.after(self.function, self.block).len() > KEPT_BY_C
     }
 
     /// Gives the value and the heap top.

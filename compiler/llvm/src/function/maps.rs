@@ -41,7 +41,7 @@ impl<'c> Emitter<'c, '_, '_> {
         b.give(&mut found, self.field(b.add(map, offset), FIRST_VALUE));
 
         b.enter(search);
-        let value = self.search_with_hint(map, key, hint);
+        let value = b.call_c_for_word(symbol::MAP_GET_HINTED, &[map, key, b.narrow(hint)]);
         b.give(&mut found, self.expect_value(value, failure));
         b.merged(found)
     }
@@ -74,7 +74,7 @@ impl<'c> Emitter<'c, '_, '_> {
 
             b.enter(search);
             for (key, hint) in hinted {
-                self.search_with_hint(map, key, hint);
+                self.call_aside(symbol::MAP_GET_HINTED, &[map, key, b.narrow(hint)]);
             }
             b.jump(general);
             b.enter(general);
@@ -82,10 +82,6 @@ impl<'c> Emitter<'c, '_, '_> {
         let updated = self.instruction_native(native, &self.ints(args));
         b.give(&mut result, self.expect_value(updated, failure));
         b.merged(result)
-    }
-
-    fn search_with_hint(&self, map: Int<'c>, key: Int<'c>, hint: Int<'c>) -> Int<'c> {
-        self.call_aside(symbol::MAP_GET_HINTED, &[map, key, self.b.narrow(hint)])
     }
 
     /// The size of the body of a flat map.

@@ -152,8 +152,6 @@ struct Emitter<'c, 'm, 'f> {
     flow: Flow,
     flows: Vec<Option<Flow>>,
     recursion: Option<Recursion<'c>>,
-    /// The one that is being translated.
-    block: BlockId,
     /// See [`keeping`].
     keeps_registers: bool,
 }
@@ -190,7 +188,6 @@ impl<'c, 'm, 'f> Emitter<'c, 'm, 'f> {
             flow: Flow::default(),
             flows: vec![None; function.blocks.len()],
             recursion: None,
-            block: BlockId::ENTRY,
             keeps_registers,
         }
     }
@@ -201,7 +198,6 @@ impl<'c, 'm, 'f> Emitter<'c, 'm, 'f> {
         self.take_parameters();
         self.b.jump(self.blocks[0]);
         for id in self.cfg.order.clone() {
-            self.block = id;
             self.b.enter(self.blocks[id.index()]);
             self.facts.enter(self.function, &self.cfg, self.tables, id);
             let arriving = self.flows[id.index()].take().filter(|_| !self.cfg.is_loop_header(id));

@@ -64,6 +64,16 @@ impl<'c> Emitter<'c, '_, '_> {
 
     /// No term moves during the call, and it leaves the heap with no less room than was known.
     pub(super) fn native(&self, symbol: &str, args: &[Int<'c>]) -> Int<'c> {
+        self.native_on_path(symbol, args, false)
+    }
+
+    /// A call that is seldom made is compiled for size.
+    pub(super) fn native_on_path(
+        &self,
+        symbol: &str,
+        args: &[Int<'c>],
+        is_seldom: bool,
+    ) -> Int<'c> {
         let (b, scratch) = (self.b, self.flow.frame_size());
         args.iter().enumerate().for_each(|(index, arg)| self.store_root(scratch + index, *arg));
         let arguments = b.add(self.pinned(Pinned::Roots), scratch as u64 * 8);
@@ -76,7 +86,7 @@ impl<'c> Emitter<'c, '_, '_> {
             return value;
         }
         let pair = b.context.struct_type(&[b.word_type.into(); 2], false);
-        let returned = match self.keeps_registers && self.is_crowded() {
+        let returned = match self.keeps_registers && is_seldom {
             true => self.call_native_keeping(symbol, arguments),
             false => b.call_c(symbol, pair, &pinned),
         };
