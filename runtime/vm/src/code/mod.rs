@@ -91,7 +91,7 @@ pub fn plain_functions(module: &'static LinkedModule) -> impl Iterator<Item = (A
     let (table, start) = (crate::machine::sites::table(index), image::compiled(module).code.address);
     table.functions.iter().filter(|function| function.plain != 0).filter_map(move |function| {
         let frame = table.frames.get(function.frame as usize)?;
-        Some((Atom::from_number(frame.function), frame.arity as u8, start + u64::from(function.offset)))
+        Some((Atom::from_number(frame.function), frame.arity, start + u64::from(function.offset)))
     })
 }
 
