@@ -98,7 +98,7 @@ struct Executable<'a> {
 
 impl<'a> Executable<'a> {
     fn open(bytes: &'a [u8]) -> Option<Self> {
-        let file = object::read::elf::ElfFile64::<object::Endianness>::parse(bytes).ok()?;
+        let file = object::File::parse(bytes).ok()?;
         let segments =
             file.segments().map(|segment| Some((segment.address(), segment.data().ok()?)));
         Some(Self { segments: segments.collect::<Option<_>>()? })
