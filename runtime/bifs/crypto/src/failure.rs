@@ -108,6 +108,7 @@ macro_rules! described_natives {
         $($name:literal / $arity:literal => $function:ident($($argument:ident),*),)*
     })*) => {
         beamc_vm::natives! { "crypto" { $($($name/$arity => {
+            #[allow(clippy::too_many_arguments, reason = "those of the NIF")]
             fn native<'p>(
                 cx: &beamc_vm::Cx<'p>,
                 $($argument: beamc_term::Term<'p>),*
