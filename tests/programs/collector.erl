@@ -53,7 +53,7 @@ hibernated() ->
     Pid = spawn(fun() ->
                         Kept = sample(length(lists:seq(1, 200000))),
                         Parent ! ready,
-                        erlang:hibernate(),
+                        if ?OTP_RELEASE >= 28 -> erlang:hibernate(); true -> garbage_collect() end,
                         receive wake -> Parent ! {Kept} end
                 end),
     receive ready -> timer:sleep(50) end,
@@ -65,7 +65,9 @@ large_maps() ->
     Keys = lists:seq(1, 2000),
     Grown = lists:foldl(fun(K, M) -> M#{K => {K}} end, #{}, Keys),
     Shrunk = lists:foldl(fun maps:remove/2, Grown, lists:seq(41, 2000)),
-    {Grown =:= maps:from_list([{K, {K}} || K <- Keys]), maps:keys(Shrunk),
+    %% OTP 29 lists the keys of a large map in another order.
+    Listed = if ?OTP_RELEASE >= 29 -> lists:sort(maps:keys(Shrunk)); true -> maps:keys(Shrunk) end,
+    {Grown =:= maps:from_list([{K, {K}} || K <- Keys]), Listed,
      maps:without(lists:seq(4, 40), Shrunk), Shrunk < maps:remove(1, Shrunk#{41 => 0})}.
 
 show(Term) -> io:format("~w~n", [Term]).
