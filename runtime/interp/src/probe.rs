@@ -94,11 +94,12 @@ impl<'a> Activation<'a> {
 
     fn catchers(&self) -> impl Iterator<Item = Catcher> {
         self.stack().flat_map(|caller| {
-            let handlers = caller.frames().unwrap_or_default().iter().rev().filter_map(|&word| {
-                matches!(Mark::of(word)?, Mark::Try | Mark::Catch).then(|| match Mark::op(word) {
-                    op if std::ptr::eq(op, &RAISED) => Catcher::Probe,
-                    op => Catcher::Function(module::describe(op as u64)),
-                })
+            let words = caller.frames().unwrap_or_default().iter().rev().copied();
+            let marks =
+                words.filter(|&word| matches!(Mark::of(word), Some(Mark::Try | Mark::Catch)));
+            let handlers = marks.map(|word| match Mark::op(word) {
+                op if std::ptr::eq(op, &RAISED) => Catcher::Probe,
+                op => Catcher::Function(module::describe(op as u64)),
             });
             let is_compiled_handler = caller.frames().is_none() && caller.catches();
             handlers.chain(

@@ -13,6 +13,9 @@ use crate::{Counter, Session, Specification, Tally, Tracer};
 /// A function's name and arity.
 pub type Name = (Atom, u8);
 
+/// Each session that has patterns on a function, with them.
+pub type Watches = Arc<[(Arc<Session>, Patterns)]>;
+
 /// By atom number. Code may be calling a hook at any time, so nothing here is ever freed.
 static MODULES: Mutex<BTreeMap<u32, HashMap<Name, &'static Function>>> =
     Mutex::new(BTreeMap::new());
@@ -22,7 +25,7 @@ pub struct Function {
     pub name: Name,
     /// It has no body to watch, so all of its patterns apply to calls of its export.
     pub is_built_in: bool,
-    watches: RwLock<Arc<[(Arc<Session>, Patterns)]>>,
+    watches: RwLock<Watches>,
     /// A pattern applies to processes that are not traced.
     concerns_all: AtomicBool,
     export_hook: OnceLock<Hook>,
@@ -168,7 +171,7 @@ pub fn watched(module: Atom) -> Vec<&'static Function> {
 }
 
 impl Function {
-    pub fn watches(&self) -> Arc<[(Arc<Session>, Patterns)]> {
+    pub fn watches(&self) -> Watches {
         self.watches.read().expect("panics abort").clone()
     }
 

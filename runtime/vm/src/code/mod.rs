@@ -88,7 +88,8 @@ fn new_entry(module: Atom, function: Atom, arity: u8, fun_flags: u32) -> &'stati
 /// for any arguments, and to return its result in the usual way.
 pub fn plain_functions(module: &'static LinkedModule) -> impl Iterator<Item = (Atom, u8, u64)> {
     let index = image::modules().element_offset(module).expect("it is one of the image's modules");
-    let (table, start) = (crate::machine::sites::table(index), image::compiled(module).code.address);
+    let (table, start) =
+        (crate::machine::sites::table(index), image::compiled(module).code.address);
     table.functions.iter().filter(|function| function.plain != 0).filter_map(move |function| {
         let frame = table.frames.get(function.frame as usize)?;
         Some((Atom::from_number(frame.function), frame.arity, start + u64::from(function.offset)))

@@ -61,7 +61,12 @@ impl<'p> Cx<'p> {
     }
 
     /// As [`Cx::error`], where the trace starts with another native and its arguments.
-    pub fn error_in(&self, native: &'static Entry, arguments: &[Term<'p>], reason: Term<'p>) -> Stop {
+    pub fn error_in(
+        &self,
+        native: &'static Entry,
+        arguments: &[Term<'p>],
+        reason: Term<'p>,
+    ) -> Stop {
         let _puts_them_in_place = self.call_fun(code::fun_of(native), arguments);
         self.error(reason)
     }

@@ -25,8 +25,8 @@ use idle::Sleeper;
 use queue::RunQueue;
 pub(crate) use worker::Worker;
 
-pub use watchdog::set_idle_purge;
 pub use idle::{Poller, set_poller};
+pub use watchdog::set_idle_purge;
 
 /// How many reductions a process runs before others get a turn.
 pub const SLICE_REDUCTIONS: i64 = 4000;
