@@ -30,7 +30,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Build an executable
-    Build(build::Options),
+    Build(Box<build::Options>),
     /// Show what is in an executable that beamc built
     Inspect {
         file: PathBuf,
@@ -81,7 +81,7 @@ fn main() -> ExitCode {
 
 fn run(command: Command) -> Result<()> {
     let report = match command {
-        Command::Build(options) => return build::run(options),
+        Command::Build(options) => return build::run(*options),
         Command::Inspect { file, json } => inspect::report(&file, json)?,
         Command::Cache(CacheCommand::Info) => {
             let cache = Cache::open_default()?;

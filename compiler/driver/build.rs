@@ -19,12 +19,6 @@ const SOURCES: &[&str] = &[
 ];
 
 fn main() -> io::Result<()> {
-    // For a series of edits that leave the generated code as it is.
-    println!("cargo::rerun-if-env-changed=BEAMC_PIN_COMPILER");
-    if let Ok(name) = std::env::var("BEAMC_PIN_COMPILER") {
-        println!("cargo::rustc-env=BEAMC_COMPILER_FINGERPRINT={name}");
-        return Ok(());
-    }
     let mut hasher = blake3::Hasher::new();
     for source in SOURCES {
         let path = Path::new("../..").join(source);

@@ -60,9 +60,11 @@ pub fn show(world: &World<'_>, member: &Member<'_>, stage: Stage) -> Result<Stri
         Stage::Llvm => Output::Llvm,
         Stage::Assembly => Output::Assembly,
     };
-    with_unit(world, member, |unit| {
-        Ok(String::from_utf8_lossy(&unit.listing(output)?).into_owned())
-    })
+    with_unit(
+        world,
+        member,
+        |unit| Ok(String::from_utf8_lossy(&unit.listing(output)?).into_owned()),
+    )
 }
 
 /// Decodes and optimises a module, and hands it to `finish`.
@@ -75,6 +77,12 @@ fn with_unit<T>(
     let source = member.decode()?;
     let ir = beamc_ir::compile(&source, &View::new(world, member))
         .map_err(|error| Error::in_module(origin, error))?;
-    finish(&Unit { source: &source, ir: &ir, atoms: &world.atoms, target: world.target, cpu: world.cpu })
-        .map_err(|error| Error::in_module(origin, error))
+    finish(&Unit {
+        source: &source,
+        ir: &ir,
+        atoms: &world.atoms,
+        target: world.target,
+        cpu: world.cpu,
+    })
+    .map_err(|error| Error::in_module(origin, error))
 }

@@ -77,9 +77,7 @@ impl<'a> Keys<'a> {
         if let Some(cpu) = world.cpu {
             add_text(&mut common, cpu);
         }
-        if world.release != Release::Otp28 {
-            common.update(&[world.release as u8]);
-        }
+        common.update(&[world.release as u8]);
         add_displaced(&mut common, world, compiler_atoms(world.release));
         Keys { world, common }
     }

@@ -285,7 +285,12 @@ impl<'c, 'm> Builder<'c, 'm> {
         self.call(function, &args.iter().map(|arg| (*arg).into()).collect::<Vec<_>>())
     }
 
-    pub fn declare_c(&self, name: &str, result: impl BasicType<'c>, args: &[Int<'c>]) -> FunctionValue<'c> {
+    pub fn declare_c(
+        &self,
+        name: &str,
+        result: impl BasicType<'c>,
+        args: &[Int<'c>],
+    ) -> FunctionValue<'c> {
         self.module.get_function(name).unwrap_or_else(|| {
             let parameters: Vec<_> = args.iter().map(|arg| arg.get_type().into()).collect();
             let signature = result.fn_type(&parameters, false);
