@@ -21,6 +21,7 @@ Environment:
   BEAMC_PROFILE      The cargo profile: release, ci (the default of test) or quick, for working on beamc.
   BEAMC_TOOLCHAIN    Where the toolchain lives (default: ~/.cache/beamc-toolchain/env).
   BEAMC_OTP          27 or 29: use that OTP in place of the toolchain's 28. It is installed beside it.
+  BEAMC_ARM          If set, test also runs a few programs on both ARM targets, under qemu.
   BEAMC_TARGET       aarch64-linux or armv7-linux: run all the tests' programs under qemu.
   BEAMC_NO_CROSS_CRYPTO  If set, as by test, OpenSSL is not built for ARM runtimes.
   BEAMC_NO_BUILD     If set, use beamc and the runtimes as they were last built.
@@ -128,14 +129,19 @@ test_named() {
     [[ $* != *nif* ]] || parts+=(x86_64-linux-glibc)
     [[ $* != *aarch64* ]] || parts+=(aarch64-linux)
     [[ $* != *armv7* ]] || parts+=(armv7-linux)
+    unset BEAMC_ARM
+    [[ $* != *aarch64* && $* != *armv7* ]] || export BEAMC_ARM=1
     refresh "${parts[@]}"
     exec cargo test --quiet --package beamc-tests --test executables -- --format pretty "$@"
 }
 
 test_all() {
-    local failed='' parts=(beamc x86_64-linux x86_64-linux-glibc aarch64-linux ${BEAMC_TARGET:+"$BEAMC_TARGET"})
-    # Without its emulator, which conda-forge lacks, the tests of armv7 are ignored.
-    ! type -P qemu-arm >/dev/null || parts+=(armv7-linux)
+    local failed='' parts=(beamc x86_64-linux x86_64-linux-glibc ${BEAMC_TARGET:+"$BEAMC_TARGET"})
+    if [[ -v BEAMC_ARM ]]; then
+        parts+=(aarch64-linux)
+        # Without its emulator, which conda-forge lacks, the tests of armv7 are ignored.
+        ! type -P qemu-arm >/dev/null || parts+=(armv7-linux)
+    fi
     # The lints take up the core that the builds often leave idle.
     lint &
     refresh "${parts[@]}"

@@ -17,7 +17,8 @@ jobs:
           persist-credentials: false
       - name: Put the runner's conda on PATH
         run: echo "$CONDA/condabin" >>"$GITHUB_PATH"
-      - run: .ci/run
+      - run: sudo apt-get update && sudo apt-get install -y qemu-user
+      - run: BEAMC_ARM=1 .ci/run
       - run: ./x dist
       - name: Check that the tag names this version
         run: test -f "target/dist/beamc-${GITHUB_REF_NAME#v}-x86_64-linux.tar.gz"

@@ -22,7 +22,8 @@ main(Arguments) -> io:format("~s ~s ~p~n", [?FILE, header(), lists:map(fun lengt
 
 pub fn trials() -> Vec<Trial> {
     vec![
-        trial("packaging::x86_64_and_aarch64_in_one_call", several_targets),
+        trial("packaging::x86_64_and_aarch64_in_one_call", several_targets)
+            .with_ignored_flag(!beamc_tests::target::Target::Aarch64.is_tested()),
         trial("packaging::errors_are_json_too", errors_are_json_too),
         trial("packaging::sources_give_the_same_bytes", sources_give_the_same_bytes),
         trial("packaging::a_release_gives_the_same_bytes", a_release_gives_the_same_bytes),

@@ -36,7 +36,7 @@ impl Mode {
     /// `BEAMC_TARGET` takes the place of the emulated modes.
     fn is_available(self) -> bool {
         let Mode::Emulated(target) = self else { return true };
-        crate::target() == Target::Host && target.can_run()
+        crate::target() == Target::Host && target.is_tested()
     }
 
     pub fn name(self) -> &'static str {

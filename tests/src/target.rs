@@ -31,11 +31,13 @@ impl Target {
         }
     }
 
-    /// The toolchain has no qemu for armv7, which comes from the system if at all.
-    pub fn can_run(self) -> bool {
+    /// An ARM target adds minutes of building, so it is tested on request. The toolchain has no qemu
+    /// for armv7, which comes from the system if at all.
+    pub fn is_tested(self) -> bool {
         let path = std::env::var_os("PATH").unwrap_or_default();
         let is_on_path = |name| std::env::split_paths(&path).any(|place| place.join(name).exists());
-        self.emulator().is_none_or(|[emulator, ..]| is_on_path(emulator))
+        let is_wanted = std::env::var_os("BEAMC_ARM").is_some();
+        self.emulator().is_none_or(|[emulator, ..]| is_wanted && is_on_path(emulator))
     }
 
     pub fn command(self, executable: &Path) -> Command {
