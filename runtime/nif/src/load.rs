@@ -197,6 +197,9 @@ impl Declaration {
         request: &Request<'_, 'p>,
     ) -> Result<Vec<Opened>, Refusal> {
         let loading = Loading::default();
+        // SAFETY: only the lifetime shrinks, to that of the environment, whose terms are on the
+        // process's heap.
+        let cx = unsafe { &*std::ptr::from_ref(cx).cast::<Cx<'_>>() };
         let mut env = Env::of_process(cx, library);
         env.loading = Some(&loading);
         let (private, info) = (library.private.as_ptr(), request.load_info.into());

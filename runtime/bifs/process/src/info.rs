@@ -21,12 +21,12 @@ beamc_vm::natives! {
 
 /// The caller itself, or a process that it has stopped.
 #[derive(Clone, Copy)]
-enum Subject<'a> {
-    Caller(&'a Cx<'a>),
+enum Subject<'a, 'p> {
+    Caller(&'a Cx<'p>),
     Other(&'a Stopped<'a>),
 }
 
-impl<'a> Subject<'a> {
+impl<'a> Subject<'a, '_> {
     fn process(self) -> &'a Process {
         match self {
             Subject::Caller(cx) => cx.process(),
@@ -57,7 +57,7 @@ impl<'a> Subject<'a> {
     }
 }
 
-type Getter = for<'h> fn(&'h Heap, Subject<'_>) -> Term<'h>;
+type Getter = for<'h> fn(&'h Heap, Subject<'_, '_>) -> Term<'h>;
 
 enum Item {
     Named(Atom, Getter),
@@ -158,22 +158,22 @@ fn sorted<T: Ord>(mut values: Vec<T>) -> Vec<T> {
     values
 }
 
-fn current(subject: Subject<'_>) -> Option<Location> {
+fn current(subject: Subject<'_, '_>) -> Option<Location> {
     subject.locations(1).pop()
 }
 
-fn dictionary<'h>(heap: &'h Heap, subject: Subject<'_>) -> Term<'h> {
+fn dictionary<'h>(heap: &'h Heap, subject: Subject<'_, '_>) -> Term<'h> {
     let Some(process) = subject.shown() else { return Term::NIL };
     let entries = process.dictionary_entries().into_iter();
     heap.list(entries.map(|(key, value)| (process.share(key, heap), process.share(value, heap))))
 }
 
-fn dictionary_value<'h>(heap: &'h Heap, subject: Subject<'_>, key: Term<'_>) -> Term<'h> {
+fn dictionary_value<'h>(heap: &'h Heap, subject: Subject<'_, '_>, key: Term<'_>) -> Term<'h> {
     let value = |process: &Process| Some(process.share(process.dictionary_get(key)?, heap));
     subject.shown().and_then(value).unwrap_or(UNDEFINED)
 }
 
-fn garbage_collection<'h>(heap: &'h Heap, subject: Subject<'_>) -> Term<'h> {
+fn garbage_collection<'h>(heap: &'h Heap, subject: Subject<'_, '_>) -> Term<'h> {
     let process = subject.process();
     let settings = process.heap_settings();
     heap.make([
@@ -185,7 +185,7 @@ fn garbage_collection<'h>(heap: &'h Heap, subject: Subject<'_>) -> Term<'h> {
     ])
 }
 
-fn monitors<'h>(heap: &'h Heap, subject: Subject<'_>) -> Term<'h> {
+fn monitors<'h>(heap: &'h Heap, subject: Subject<'_, '_>) -> Term<'h> {
     let describe = |(target, name): (Monitored, Option<Atom>)| {
         let (kind, object) = match target {
             Monitored::Peer(Peer::Process(pid)) => (atom!("process"), pid.term()),
@@ -202,11 +202,11 @@ fn monitors<'h>(heap: &'h Heap, subject: Subject<'_>) -> Term<'h> {
 }
 
 /// The relations that a process has on other nodes.
-fn elsewhere(subject: Subject<'_>, relation: Relation) -> Vec<OwnedTerm> {
+fn elsewhere(subject: Subject<'_, '_>, relation: Relation) -> Vec<OwnedTerm> {
     remote::get().relations(subject.process(), relation)
 }
 
-fn backtrace(subject: Subject<'_>) -> String {
+fn backtrace(subject: Subject<'_, '_>) -> String {
     const DEPTH: usize = 10_000;
     match subject {
         _ if subject.shown().is_none() => String::new(),
@@ -229,7 +229,7 @@ impl Item {
         Some(Item::Named(name, getter(name)?))
     }
 
-    fn answer<'h>(&self, heap: &'h Heap, subject: Subject<'_>) -> (Term<'h>, Term<'h>) {
+    fn answer<'h>(&self, heap: &'h Heap, subject: Subject<'_, '_>) -> (Term<'h>, Term<'h>) {
         match self {
             Item::Named(name, get) => (name.term(), get(heap, subject)),
             Item::DictionaryKey(key) => {
@@ -240,7 +240,7 @@ impl Item {
 }
 
 impl Query {
-    fn answer<'h>(&self, heap: &'h Heap, subject: Subject<'_>) -> Term<'h> {
+    fn answer<'h>(&self, heap: &'h Heap, subject: Subject<'_, '_>) -> Term<'h> {
         let answer = |item: &Item| item.answer(heap, subject);
         let is_shown =
             |(name, value): &(Term, Term)| *name != atom!("registered_name") || !value.is_nil();

@@ -12,15 +12,17 @@ use crate::{flags, monitor, sessions};
 
 beamc_vm::natives! {
     "erlang" { "trace_info"/2 => |cx: &_, what, item| info(cx, &Session::legacy(), what, item) }
-    "erts_internal" {
-        "trace_info"/3 => |cx: &_, session: Term, what, item| match session == atom!("any") {
-            true => sessions_tracing(cx, what, item),
-            false => info(cx, &*sessions::named(cx, session, true)?, what, item),
-        },
-    }
+    "erts_internal" { "trace_info"/3 => info_in }
 }
 
 const UNDEFINED: Term<'static> = atom!("undefined").term();
+
+fn info_in<'p>(cx: &Cx<'p>, session: Term<'p>, what: Term<'p>, item: Term<'p>) -> Bif<Term<'p>> {
+    match session == atom!("any") {
+        true => sessions_tracing(cx, what, item),
+        false => info(cx, &*sessions::named(cx, session, true)?, what, item),
+    }
+}
 
 /// `None` for a process or port that no longer exists.
 fn tracee<'p>(cx: &Cx<'p>, what: Term<'p>) -> Bif<Option<Peer>> {

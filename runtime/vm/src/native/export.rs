@@ -1,6 +1,8 @@
 //! The shims that give safe functions the C signature that generated code calls.
 #![allow(unsafe_code)]
 
+use std::marker::PhantomData;
+
 pub use beamc_abi::context::{Context, NativeResult};
 use beamc_abi::term::NONE;
 use beamc_term::{Term, ToTerm};
@@ -92,7 +94,7 @@ pub unsafe fn enter(
     let process = unsafe { &*process.cast::<Process>() };
     process.heap.cursor.top.set(heap_top);
     process.context.roots.set(arguments as u64);
-    let cx = Cx { process, heap: &process.heap };
+    let cx = Cx { process, heap: &process.heap, is_invariant: PhantomData };
     let value = match body(&cx, Arguments(arguments.cast())) {
         Ok(value) => value.raw(),
         Err(stop) => {

@@ -4,6 +4,7 @@ mod arguments;
 pub mod export;
 mod request;
 
+use std::marker::PhantomData;
 use std::ops::Deref;
 
 use beamc_term::{Atom, Heap, Pid, Reference, Term, ToTerm, atom};
@@ -70,6 +71,9 @@ impl<T, E> OrBadarg<T> for Result<T, E> {
 pub struct Cx<'p> {
     process: &'p Process,
     heap: &'p Heap,
+    /// Keeps `'p` from shrinking to fit a term that dies with the native, such as one inside a local
+    /// `OwnedTerm`. What is raised, passed on or queued is used after the native has returned.
+    is_invariant: PhantomData<fn(&'p ()) -> &'p ()>,
 }
 
 impl<'p> Deref for Cx<'p> {
