@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
+use beamc_term::external::{Decoder, NoFuns};
 use beamc_term::{Atom, AtomError, AtomTable, Heap, Map, OwnedTerm, Pid, Reference, Term, atom};
 
 fn heap() -> Heap {
@@ -145,4 +146,16 @@ fn iteration_resumes_where_a_batch_ended() {
         }
         assert!(seen.len() == size as usize && map.iter().eq(seen));
     }
+}
+
+#[test]
+#[ignore = "takes a gigabyte"]
+fn a_decoded_map_can_have_more_keys_and_values_than_a_tuple_has_elements() {
+    let (heap, size) = (heap(), Heap::MAX_TUPLE_ARITY as u32 / 2 + 1);
+    let mut bytes = [&[131, 116][..], &size.to_be_bytes()].concat();
+    for key in 0..size {
+        bytes.extend([98].into_iter().chain(key.to_be_bytes()).chain([106]));
+    }
+    let (map, _) = Decoder::new(&heap, &NoFuns).decode(&bytes).unwrap();
+    assert_eq!(map.as_map().unwrap().len(), size as usize);
 }

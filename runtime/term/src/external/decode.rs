@@ -68,7 +68,8 @@ enum Shape {
     Adjacent,
     /// The heads of adjacent cells, and then the last tail.
     Heads,
-    /// Keys and values in turn. The slot for the map holds them as a tuple until all are there.
+    /// Keys and values in turn. The slot for the map holds their address until all are there. They
+    /// have no header, as there can be more of them than a tuple holds.
     Pairs(*mut u64),
 }
 
@@ -101,7 +102,7 @@ impl<'a, 'h> Decoder<'a, 'h> {
         let mut outer = SmallVec::<[Slots; 16]>::new();
         // Each slot takes a byte of input at least, so memory stays in proportion to the input.
         let mut budget = rest.len();
-        // SAFETY: `slots.next` is the root or one of `slots.left` words of an object made here. No
+        // SAFETY: `slots.next` is the root or one of `slots.left` words that were allocated here. No
         // term is read before its slots are full, and after a failure nothing refers to any of them.
         unsafe {
             loop {
@@ -111,7 +112,8 @@ impl<'a, 'h> Decoder<'a, 'h> {
                         break;
                     }
                     if let Shape::Pairs(slot) = slots.shape {
-                        *slot = self.map(Term::from_raw(*slot).as_tuple()?.as_chunks().0)?.raw();
+                        let count = word::between(*slot, slots.next as u64) / 2;
+                        *slot = self.map(std::slice::from_raw_parts(*slot as _, count))?.raw();
                     }
                     let Some(next) = outer.pop() else {
                         *reader = Reader::resume(rest, 0);
@@ -126,19 +128,23 @@ impl<'a, 'h> Decoder<'a, 'h> {
                     budget = budget.checked_sub(count)?;
                     Some(count)
                 };
-                let tuple = |count: usize, shape| {
-                    let object = (count <= Heap::MAX_TUPLE_ARITY)
-                        .then(|| heap.start_object(kind::TUPLE, 0, count))?;
-                    *slot = word::boxed(object);
-                    Some(Slots { next: object.add(1), left: count, shape })
-                };
                 let inner = match self.item(&mut rest)? {
                     Item::Whole(term) => {
                         *slot = term.raw();
                         continue;
                     }
-                    Item::Tuple(arity) => tuple(claim(arity)?, Shape::Adjacent)?,
-                    Item::Map(size) => tuple(claim(size.checked_mul(2)?)?, Shape::Pairs(slot))?,
+                    Item::Tuple(arity) => {
+                        let left = claim(arity).filter(|&arity| arity <= Heap::MAX_TUPLE_ARITY)?;
+                        let object = heap.start_object(kind::TUPLE, 0, left);
+                        *slot = word::boxed(object);
+                        Slots { next: object.add(1), left, shape: Shape::Adjacent }
+                    }
+                    Item::Map(size) => {
+                        let left = claim(size.checked_mul(2)?)?;
+                        let next = heap.allocate(left);
+                        *slot = next as u64;
+                        Slots { next, left, shape: Shape::Pairs(slot) }
+                    }
                     Item::List(0) => Slots { next: slot, left: 1, shape: Shape::Adjacent },
                     Item::List(length) => {
                         let cells = heap.allocate(claim(length)? * 2);
