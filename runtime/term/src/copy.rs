@@ -39,7 +39,8 @@ pub fn measure(mut term: Term<'_>, shared: &Literals) -> usize {
         return 0;
     }
     let mut pending = SmallVec::<[Term; 32]>::new();
-    let mut words = 0;
+    // A shared part counts each time that it occurs, so 32 bits are not enough.
+    let mut words = 0_u64;
     loop {
         let mut next = None;
         let mut visit = |child| {
@@ -54,14 +55,16 @@ pub fn measure(mut term: Term<'_>, shared: &Literals) -> usize {
             visit(tail);
             visit(head);
         } else if let Some((_, fields)) = term.fields() {
-            words += 1 + fields.len();
+            words += 1 + fields.len() as u64;
             fields.iter().copied().for_each(visit);
         } else {
-            words += measure_raw(term, shared);
+            words += measure_raw(term, shared) as u64;
         }
         match next.or_else(|| pending.pop()) {
             Some(next) => term = next,
-            None => return words,
+            None if usize::BITS == 64 => return words as usize,
+            // More than can be allocated, with room to add to it.
+            None => return words.min(isize::MAX as u64) as usize,
         }
     }
 }
@@ -151,8 +154,18 @@ impl<'a> Destination<'a> {
         // SAFETY: there is room, and the original is alive.
         unsafe {
             self.append(handle.object(), HANDLE_WORDS);
-            self.buffer_bytes += self.handles.push_copy(to.cast());
+            self.add_handle(to);
         }
+    }
+
+    /// # Safety
+    /// `handle` is in this destination, and is a bitwise copy of a live handle.
+    #[inline]
+    unsafe fn add_handle(&mut self, handle: *mut u64) {
+        // SAFETY: as the caller promises.
+        let bytes = unsafe { self.handles.push_copy(handle.cast()) };
+        // A buffer counts once for each handle, so the total can be more than the address space.
+        self.buffer_bytes = self.buffer_bytes.saturating_add(bytes);
     }
 
     unsafe fn copy_slice_or_resource(&mut self, term: Term<'_>, shared: &Literals) {
@@ -203,7 +216,7 @@ impl<'a> Destination<'a> {
                     if field as u8 == kind::SLICE {
                         *object.add(SLICE_OWNER) = moved(*object.add(SLICE_OWNER));
                     } else if is_handle(field) {
-                        self.buffer_bytes += self.handles.push_copy(object.cast());
+                        self.add_handle(object);
                     }
                 }
             }
