@@ -125,6 +125,8 @@ impl Heap {
         unsafe { self.collect_with(collection, &mut roots) }
     }
 
+    /// # Safety
+    /// As for [`Heap::collect`], here and in the steps below.
     unsafe fn collect_with(&mut self, collection: Collection, roots: RootSet<'_>) -> Collected {
         let poll_at = self.poll_at();
         self.wants_collection.set(false);
@@ -220,6 +222,8 @@ impl Heap {
             self.buffer_budget.max(traced.saturating_mul(4 * word::BYTES as usize));
     }
 
+    /// # Safety
+    /// The old block also has room for all that is mature.
     unsafe fn minor(&mut self, roots: RootSet<'_>) {
         let fresh = self.fresh_words();
         let spare_words = spare_words(fresh);
@@ -279,6 +283,8 @@ impl Heap {
         self.allow_for(self.traced);
     }
 
+    /// # Safety
+    /// `capacity` also covers all that is live, and `spare_words` more.
     unsafe fn move_all(&mut self, roots: RootSet<'_>, capacity: usize, spare_words: usize) {
         let block = Block::new(capacity);
         let mut tracer = Tracer {

@@ -33,7 +33,8 @@ pub struct Heap {
     pub settings: HeapSettings,
 }
 
-// SAFETY: a heap owns its blocks, and what they share with other threads is immutable or counted.
+// SAFETY: a heap owns its blocks. What they share with other threads is a literal or is counted, and
+// an append to a shared buffer changes no bit that another term shows.
 unsafe impl Send for Heap {}
 
 /// The spawn options and process flags that steer collection. Sizes are in words.

@@ -57,6 +57,7 @@ impl Tracer {
     unsafe fn scan<const PROMOTED: bool>(&mut self, mut place: *mut u64) {
         let mut tracer = *self;
         // SAFETY: the headers say which words are raw. A header of terms looks like an immediate.
+        // The word ahead is below the top, and may be raw: it serves only as a hint.
         unsafe {
             while place < if PROMOTED { tracer.promoted_top } else { tracer.top } {
                 let top = if PROMOTED { tracer.promoted_top } else { tracer.top };
@@ -77,7 +78,8 @@ impl Tracer {
     /// Moves what `place` points at, if need be. `PROMOTED` says that it can only be mature or older.
     #[inline(always)]
     unsafe fn update<const PROMOTED: bool>(&mut self, place: *mut u64) {
-        // SAFETY: `place` holds a term.
+        // SAFETY: `place` holds a term that this pass has not updated, so a pointer that does not stay
+        // is into a block that is being emptied.
         unsafe {
             let term = *place;
             if !word::is_pointer(term) {

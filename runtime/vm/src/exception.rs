@@ -69,7 +69,8 @@ thread_local! {
 impl<'p> Failure<'p> {
     #[inline]
     pub fn record(self, process: &Process) {
-        // SAFETY: it is read back only for the same process, before that has polled.
+        // SAFETY: its terms are the process's, and it is read back only for that process, before
+        // the next poll.
         FAILURE.set(unsafe { std::mem::transmute::<Failure<'p>, Failure<'static>>(self) });
         process.context.request.set(Request::NativeFailed.pack(0));
     }
@@ -109,11 +110,18 @@ pub fn serve(process: &mut Process, code: u8) -> bool {
 }
 
 /// The first `count` arguments of the request.
+///
+/// # Safety
+///
+/// The request must have so many.
 unsafe fn operands(process: &Process, count: usize) -> &[Term<'_>] {
     // SAFETY: the caller's promise that there are so many.
     unsafe { std::slice::from_raw_parts(process.context.roots.get() as *const Term, count) }
 }
 
+/// # Safety
+///
+/// The request must be one that sets the callee.
 unsafe fn callee(process: &Process) -> Term<'_> {
     // SAFETY: the caller's promise that the request has set it.
     unsafe { Term::from_raw(process.context.callee.get()) }

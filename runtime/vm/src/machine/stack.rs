@@ -13,7 +13,8 @@ use beamc_sys::mapping::Mapping;
 use super::switch::{RETURN_SLOT_BYTES, finish_address};
 
 const WORD: usize = size_of::<u64>();
-/// Room is checked only between slices. This covers the deepest slice and the natives it calls.
+/// Room is checked only at polls. This covers the deepest slice and the natives it calls, as long
+/// as a frame costs a reduction for every 4 KB or less.
 const HEADROOM: usize = 24 << 20;
 /// A suspended process deeper than this keeps its mapping, if the cap allows.
 const COPY_LIMIT: usize = 32 << 10;
@@ -202,10 +203,14 @@ impl Stack {
 }
 
 /// Most stacks are a few words deep, too few to pay for a call.
+///
+/// # Safety
+///
+/// The ranges must be valid and disjoint, and `bytes` a whole number of words.
 #[inline(always)]
 unsafe fn copy_words(from: u64, to: u64, bytes: usize) {
     let (from, to) = (from as *const u8, to as *mut u8);
-    // SAFETY: the caller gives valid, disjoint ranges, and each pair of copies covers them exactly.
+    // SAFETY: the caller's promise, by which each pair of copies covers the ranges exactly.
     unsafe {
         let both_ends = |length: usize| {
             ptr::copy_nonoverlapping(from, to, length);
@@ -280,6 +285,7 @@ impl ThreadStack {
     fn replace_area(&mut self, stack: &mut Stack, context: &Context) -> Box<Area> {
         assert!(stack.installed);
         let bytes = stack.used_bytes(context);
+        assert!(bytes <= self.area.mapping.length(), "a stack outgrew its room within one slice");
         let spare = self.spare.take_if(|area| area.has_room_for(bytes));
         let mut area = spare.unwrap_or_else(|| Area::with_room_for(bytes));
         area.note_depth(bytes);

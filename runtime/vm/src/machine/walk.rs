@@ -125,6 +125,10 @@ impl<'a> Iterator for Walk<'a> {
 }
 
 /// An address, or a count of words.
+///
+/// # Safety
+///
+/// `address` must be that of such a word in a live stack.
 #[inline(always)]
 unsafe fn read(address: u64) -> u64 {
     // SAFETY: the caller's promise.

@@ -23,8 +23,8 @@ impl Process {
     /// A word that the process keeps among its roots, as a term.
     #[inline(always)]
     pub(super) fn root(&self, word: u64) -> Term<'_> {
-        // SAFETY: the modules of `process` pass only words that `roots!` visits, and collecting
-        // takes `&mut self`.
+        // SAFETY: the modules of `process` pass only words that `roots!` visits, and the reason of
+        // an exiting process, which is never collected. Collecting takes `&mut self`.
         unsafe { Term::from_raw(word) }
     }
 
@@ -33,7 +33,7 @@ impl Process {
         if !std::ptr::eq(heap, &self.heap) {
             return crate::literals::copy(heap, term);
         }
-        // SAFETY: the term is on `heap`.
+        // SAFETY: the caller gives a term of this process, whose heap `'h` borrows.
         unsafe { Term::from_raw(term.raw()) }
     }
 
@@ -133,7 +133,7 @@ impl Process {
         for message in self.mailbox.get_mut().messages_apart() {
             message.evacuate(areas);
         }
-        // SAFETY: as in `collect`.
+        // SAFETY: as in `collect`. A task, which this is part of, never visits an exiting process.
         if unsafe { self.heap.evacuate(areas, roots!(self)) } {
             let sizes = self.heap.sizes();
             self.enforce_heap_limit(sizes.old_used, sizes.old_buffers);
