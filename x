@@ -10,6 +10,7 @@ Usage: ./x TASK
   test               Run the lints and every test.
   test NAME          Run the tests of executables whose names contain NAME (--help for options).
   lint               Run rustfmt, clippy, shellcheck, actionlint and Dialyzer.
+  sanitize [NAME]    Run the tests of the unsafe core under AddressSanitizer.
   bench [NAME]...    Measure executables against the stock VM (--help for options).
   conformance DIR    Compare beamc with the stock VM on Common Test suites (--help for options).
   build [PART]...    Build beamc, or a runtime: x86_64-linux, aarch64-linux, armv7-linux,
@@ -124,6 +125,14 @@ lint() {
     dialyze
 }
 
+# Sanitizers are unstable in rustc, though it ships their runtimes. Naming the target keeps the flag
+# from build scripts and macros.
+sanitize() {
+    RUSTC_BOOTSTRAP=1 RUSTFLAGS=-Zsanitizer=address cargo test --quiet --no-fail-fast --tests \
+        --target x86_64-unknown-linux-gnu --target-dir "$target_dir/sanitize" \
+        --package=beamc-{term,memory,sys,ets} -- "$@"
+}
+
 test_named() {
     local parts=(beamc x86_64-linux ${BEAMC_TARGET:+"$BEAMC_TARGET"})
     [[ $* != *nif* ]] || parts+=(x86_64-linux-glibc)
@@ -153,7 +162,7 @@ test_all() {
 }
 
 case $task in
-demo | test | lint | bench | conformance | build | dist | exec) shift ;;
+demo | test | lint | sanitize | bench | conformance | build | dist | exec) shift ;;
 help | -h | --help) usage && exit ;;
 *) usage >&2 && exit 2 ;;
 esac
@@ -164,6 +173,7 @@ activate
 case $task in
 build) build "$@" ;;
 lint) in_root lint ;;
+sanitize) in_root sanitize "$@" ;;
 bench) tool beamc-bench beamc-bench "$@" ;;
 conformance) tool beamc-tests beamc-conformance "$@" ;;
 exec)

@@ -107,7 +107,9 @@ fn literals_are_shared_until_they_are_evacuated() {
         assert!(process.heap.evacuate(&[&area], |roots| roots.visit_one(&mut process.root)));
         area.free();
     }
-    LiteralArea::new(sample(&heap, 2)).unwrap();
+    let successor = LiteralArea::new(sample(&heap, 2)).unwrap();
     let expected = heap.make((sample(&heap, 1),));
     assert!(process.root() == expected && message.term() == expected);
+    // SAFETY: nothing has used it.
+    unsafe { successor.free() };
 }
