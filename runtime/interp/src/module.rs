@@ -16,7 +16,7 @@ use beamc_vm::{Location, Stopped};
 
 use crate::constants::Constants;
 use crate::op::Op;
-use crate::probe::{self, Hook};
+use crate::probe::{self, Hook, Stub};
 use crate::translate::{Linkage, Site, Translation, translate};
 use crate::{machine, mark};
 
@@ -192,6 +192,11 @@ impl Module {
             let function = self.starts.partition_point(|&start| start < target);
             jump.store(self.way_in(function) as i32 - index, Ordering::Relaxed);
         }
+    }
+
+    /// Closes the ways in that tracing has left. Call it once no export leads to the module.
+    pub fn leave_stubs(&self) {
+        self.exports.iter().for_each(|&(entry, _)| Stub::leave(entry, self.ops.as_ptr_range()));
     }
 
     /// # Safety

@@ -6,6 +6,7 @@
 #![allow(unsafe_code)]
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
@@ -134,7 +135,7 @@ impl Machine<'_> {
     #[inline(never)]
     pub(crate) fn probe(&mut self, pc: Pc, arity: u8, hook: &AtomicPtr<Hook>) -> Pc {
         let hook = hook.load(Acquire);
-        // SAFETY: only `store` writes it.
+        // SAFETY: only `store` writes it, with null or a hook that is never freed.
         match unsafe { hook.as_ref() } {
             None => {}
             Some(Hook::Divert(entry)) => return self.call_export(entry),
@@ -172,13 +173,16 @@ impl Machine<'_> {
 pub struct Stub {
     /// It is to be bound as the export would be. That of a BIF has its native from the start.
     pub inner: &'static Entry,
-    ops: [Op; 2],
+    /// The probe, the call of `inner`, and the call of the export for [`Stub::leave`].
+    ops: [Op; 3],
 }
+
+/// By the address of the export.
+static STUBS: Mutex<BTreeMap<usize, &Stub>> = Mutex::new(BTreeMap::new());
 
 impl Stub {
     #[cold]
     pub fn of(export: &'static Entry) -> &'static Stub {
-        static STUBS: Mutex<BTreeMap<usize, &Stub>> = Mutex::new(BTreeMap::new());
         let make = || &*Box::leak(Box::new(Stub::new(export)));
         STUBS
             .lock()
@@ -187,19 +191,36 @@ impl Stub {
             .or_insert_with(make)
     }
 
-    fn new(export: &Entry) -> Stub {
+    fn new(export: &'static Entry) -> Stub {
         let [module, function] = [export.module, export.function].map(Atom::from_number);
         let inner = code::private_entry(module, function, export.arity);
         if export.flags & ENTRY_BIF != 0 {
             inner.native.store(export.native.load(Acquire), Release);
         }
         let probe = Op::Probe { arity: export.arity, hook: AtomicPtr::default() };
-        Stub { inner, ops: [probe, Op::CallExport { entry: inner, tail: Some(0) }] }
+        let call = |entry| Op::CallExport { entry, tail: Some(0) };
+        Stub { inner, ops: [probe, call(inner), call(export)] }
+    }
+
+    /// Makes the export's stub call the export, if it would call one of `ops`. A process may have
+    /// stopped in the stub, where no purge sees it.
+    pub(crate) fn leave(export: &'static Entry, ops: Range<Pc>) {
+        let stubs = STUBS.lock().expect("panics abort");
+        let Some(stub) = stubs.get(&(std::ptr::from_ref(export) as usize)) else { return };
+        if machine::is_interpreted(stub.inner)
+            && ops.contains(&(stub.inner.data.load(Acquire) as Pc))
+        {
+            let [.., call] = &stub.ops;
+            // SAFETY: the instruction takes the export's arguments, and is never freed.
+            unsafe {
+                code::bind_native(stub.inner, machine::enter, std::ptr::from_ref(call) as u64)
+            };
+        }
     }
 
     /// Leads the export through its stub, until it is bound again.
     pub fn insert(export: &'static Entry, hook: &'static Hook) {
-        let [first @ Op::Probe { hook: place, .. }, _] = &Stub::of(export).ops else {
+        let [first @ Op::Probe { hook: place, .. }, ..] = &Stub::of(export).ops else {
             unreachable!("a stub starts with a probe")
         };
         store(place, Some(hook));

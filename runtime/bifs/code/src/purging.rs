@@ -5,7 +5,7 @@
 use std::sync::atomic::Ordering;
 
 use beamc_abi::context::{Context, NativeResult};
-use beamc_abi::image::Entry;
+use beamc_abi::image::{ENTRY_BIF, ENTRY_NIF, Entry};
 use beamc_term::{Atom, Reference, Term, atom};
 use beamc_vm::{Bif, Cx, OrBadarg, Stop, Stopped, code, names, natives};
 
@@ -82,6 +82,7 @@ fn funs_outlive(version: &Version, versions: &Versions) -> bool {
 }
 
 fn prepare(versions: &mut Versions, version: Shared) -> bool {
+    version.interpreted().into_iter().for_each(|module| module.leave_stubs());
     if funs_outlive(&version, versions) {
         versions
             .others(&version)
@@ -111,10 +112,28 @@ fn complete(versions: &mut Versions, version: Shared) -> bool {
     }
     versions.old.take_if(|old| Shared::ptr_eq(old, &version));
     crate::nifs::unload(&version);
-    // SAFETY: its exports went when it stopped being current and its funs at `prepare`, and the
-    // purger has since seen every process leave it or die.
+    // SAFETY: its exports went when it stopped being current and its funs and stubs at `prepare`,
+    // and the purger has since seen every process leave it or die.
     unsafe { version.unload() };
     true
+}
+
+/// For an entry that has got machine code. A process that was spawned before that still goes to its
+/// native when it starts, and no purge sees it on its way to the interpreted code there.
+pub fn retire_native(entry: &Entry) {
+    if entry.flags & (ENTRY_BIF | ENTRY_NIF) == 0 {
+        entry.native.store(call_again as *const () as u64, Ordering::Release);
+    }
+}
+
+unsafe extern "C" fn call_again(process: *mut Context, top: u64, at: *mut u64) -> NativeResult {
+    // SAFETY: this is called as a native, with as many arguments as the callee takes.
+    unsafe {
+        beamc_vm::export::enter(process, top, at, |cx, arguments| {
+            let fun = cx.callee();
+            Err(cx.call_fun(cx.fun(fun.entry, fun.captured), arguments.as_slice(fun.arity())))
+        })
+    }
 }
 
 /// Whether the entry is that of a fun whose module is being purged.

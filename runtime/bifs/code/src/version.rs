@@ -17,7 +17,7 @@ use beamc_vm::{Stopped, nifs};
 use crate::declarations::Declarations;
 
 use crate::probes::{Name, Outline};
-use crate::twin;
+use crate::{purging, twin};
 
 pub struct Version {
     pub name: Atom,
@@ -303,8 +303,11 @@ impl Version {
     fn bind(&self, bindings: &[(&'static Entry, Target)]) {
         for &(entry, target) in bindings {
             match (target, &self.code) {
-                // SAFETY: the build made this code for this entry.
-                (Target::Address(address), _) => unsafe { code::bind_compiled(entry, address) },
+                (Target::Address(address), _) => {
+                    // SAFETY: the build made this code for this entry.
+                    unsafe { code::bind_compiled(entry, address) };
+                    purging::retire_native(entry);
+                }
                 (Target::Trimmed, _) => twin::bind_lazily(entry),
                 (Target::Function(function), Code::Interpreted { module, .. }) => {
                     module.bind(entry, function)

@@ -41,8 +41,10 @@ fn apply<'p>(cx: &Cx<'p>, module: Atom, function: Atom, arguments: Term<'p>) -> 
     with_arguments(arguments, |arguments| cx.call(module, function, arguments))
 }
 
+/// The function is looked up on waking, since its module may be replaced and purged meanwhile.
 fn hibernate<'p>(cx: &Cx<'p>, module: Atom, function: Atom, arguments: Term<'p>) -> Bif<Term<'p>> {
-    with_arguments(arguments, |arguments| cx.hibernate_and_call(module, function, arguments))
+    let call = [module.term(), function.term(), arguments];
+    with_arguments(arguments, |_| cx.hibernate_and_call(atom!("erlang"), atom!("apply"), &call))
 }
 
 fn error<'p>(cx: &Cx<'p>, reason: Term<'p>) -> Bif<Term<'p>> {
