@@ -13,7 +13,11 @@ main(Args) ->
     report(fun() -> outer(fun() -> <<(Zero - 0.5):8>> end) end),
     report(fun() -> outer(fun() -> {ok, _} = lists:keyfind(Zero, 1, Args) end) end),
     report(fun() -> outer(fun() -> lists:map(fun only_atoms/1, [a, b, Zero]) end) end),
-    report(fun() -> outer(fun() -> throw({ball, Zero}) end) end).
+    report(fun() -> outer(fun() -> throw({ball, Zero}) end) end),
+    Erlang = binary_to_term(term_to_binary(erlang)),
+    [report(fun() -> outer(fun() -> call(Erlang, F, Zero) end) end) || F <- [error, exit, throw, abs]].
+
+call(Module, Function, Argument) -> Module:Function(Argument).
 
 outer(Fun) -> {outer, Fun()}.
 

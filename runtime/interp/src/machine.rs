@@ -15,6 +15,7 @@ use beamc_beam_file::MAX_REGISTERS;
 use beamc_term::{Heap, Term, atom};
 use beamc_vm::code::{call_native_address, export_or_stub, fun_of};
 use beamc_vm::interpreter::{CALL, FRAME_WORDS_SHIFT};
+use beamc_vm::is_raising_apply;
 
 use crate::mark::Mark;
 use crate::natives;
@@ -101,6 +102,8 @@ pub unsafe extern "C" fn resume(
     }
 }
 
+/// # Safety
+/// `process` is running on this thread, and `bottom` is where its free root stack starts.
 #[inline(always)]
 unsafe fn with_machine(
     process: *mut Context,
@@ -205,7 +208,8 @@ impl<'p> Machine<'p> {
     #[inline(always)]
     pub fn push(&mut self, word: u64) {
         let top = self.top();
-        // SAFETY: the root stack has room for all that a slice can push.
+        // SAFETY: the root stack has room for all that a slice can push. Each frame costs a
+        // reduction, and a large one more.
         unsafe { top.write_volatile(word) };
         self.set_top(top.wrapping_add(1));
     }
@@ -228,7 +232,7 @@ impl<'p> Machine<'p> {
         let top = self.top();
         let mut filled = 0;
         loop {
-            // SAFETY: there is room, also beyond the frame.
+            // SAFETY: there is room, as in `push`, also for three words beyond the frame.
             unsafe { top.add(filled).cast::<[u64; 4]>().write([NIL; 4]) };
             filled += 4;
             if filled >= count {
@@ -252,7 +256,7 @@ impl<'p> Machine<'p> {
     /// The operands side by side. The slice is good until anything else is staged.
     #[inline(always)]
     pub fn gather(&self, operands: &[Operand]) -> &[Term<'p>] {
-        // SAFETY: they have just been written there.
+        // SAFETY: they have just been written there, and no caller stages more while it has them.
         unsafe {
             std::slice::from_raw_parts(self.top().cast(), self.stage(operands.iter().copied()))
         }
@@ -308,6 +312,11 @@ impl<'p> Machine<'p> {
         self.push(small(live.into()));
         self.push(Mark::Resume.word(pc));
         self.leave(request as u8, 0)
+    }
+
+    #[inline]
+    pub fn charge(&mut self, reductions: u16) {
+        self.heap.cursor.poll_at.update(|poll_at| poll_at - i64::from(reductions));
     }
 
     /// Goes to `pc` at the cost of a reduction.
@@ -390,12 +399,20 @@ impl<'p> Machine<'p> {
         if let Some(fun) = self.call_with(natives::resolve, &names) {
             return self.call_fun(pc, fun, arity, tail);
         }
-        // `apply/3` raises the error.
+        // `apply/3` raises the error, or calls the BIF that does.
         let arguments =
             self.heap.list((0..arity.into()).map(|number| self.get(Operand::x(number))));
         self.load_x(0, &[module, function, arguments].map(Term::raw));
         self.push_return(pc);
         self.call_export(export_or_stub(atom!("erlang"), atom!("apply"), 3))
+    }
+
+    /// The caller keeps its frame if it is to show in a trace.
+    #[inline]
+    pub fn tail_apply(&mut self, pc: Pc, entry: &'static Entry, drop: u16) -> Pc {
+        let [module, function, arguments] = [0, 1, 2].map(|number| self.get(Operand::x(number)));
+        self.start_call(pc, (!is_raising_apply(module, function, arguments)).then_some(drop));
+        self.call_export(entry)
     }
 
     #[inline(always)]

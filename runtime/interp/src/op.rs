@@ -80,6 +80,8 @@ pub enum Op {
     AllocateTwoMoves { count: u16, first: RegisterMove, src: Operand, dst: Operand },
     AllocateThreeMoves { count: u16, first: [RegisterMove; 2], src: Operand, dst: Operand },
     Deallocate { count: u16 },
+    /// Uses up reductions, for the next call to notice.
+    Charge { reductions: u16 },
 
     Jump { to: Jump },
     Call { arity: u8, drop: u16, to: Jump },
@@ -93,6 +95,8 @@ pub enum Op {
     CallExport { entry: &'static Entry, tail: Option<u16> },
     CallFun { arity: u8, fun: Operand, tail: Option<u16> },
     Apply { arity: u8, tail: Option<u16> },
+    /// A tail call of `erlang:apply/3`, whose entry this is.
+    TailApply { entry: &'static Entry, drop: u16 },
     /// A BIF that only returns or fails, with its arguments in the X registers.
     CallLeaf { entry: &'static Entry },
     Return { drop: u16 },

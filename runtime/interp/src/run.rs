@@ -144,6 +144,7 @@ impl<'p> Machine<'p> {
                     then_next!(self.allocate(count.into()); self.moves(first, src, dst))
                 }
                 Op::Deallocate { count } => then_next!(self.drop_words(count.into())),
+                Op::Charge { reductions } => then_next!(self.charge(reductions)),
 
                 Op::Jump { to } => follow(pc, to),
                 Op::Call { arity, drop, to } => self.call(pc, arity, drop, to),
@@ -178,6 +179,7 @@ impl<'p> Machine<'p> {
                 }
                 Op::CallFun { arity, fun, tail } => self.call_fun(pc, self.get(fun), arity, tail),
                 Op::Apply { arity, tail } => self.apply(pc, arity, tail),
+                Op::TailApply { entry, drop } => self.tail_apply(pc, entry, drop),
                 Op::CallLeaf { entry } => {
                     let args = (0..entry.arity.into()).map(Operand::x);
                     self.leaf(pc, entry, args, Operand::x(0), Jump::RAISE)
@@ -265,7 +267,8 @@ impl<'p> Machine<'p> {
                     test(pc, element.raw() == word, to)
                 }
                 Op::SetElement { index, tuple, value } => {
-                    // SAFETY: the tuple was just made, with no poll since, and has this element.
+                    // SAFETY: `setelement/3` has just made the tuple, so nothing else refers to it,
+                    // and it has this element.
                     unsafe { *field(self.get(tuple), 1 + index as usize) = self.get(value).raw() };
                     next(pc)
                 }

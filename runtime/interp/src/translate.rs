@@ -182,6 +182,15 @@ impl<'h> Translator<'_, 'h> {
         Op::Request { request: request as u8, args: self.sources(args) }
     }
 
+    /// A large frame costs reductions, so that one slice cannot push more than the stack has room for.
+    fn allocate(&mut self, count: u16) -> Op {
+        const WORDS_PER_REDUCTION: u16 = 256;
+        if count >= WORDS_PER_REDUCTION {
+            self.emit(Op::Charge { reductions: count / WORDS_PER_REDUCTION });
+        }
+        Op::Allocate { count }
+    }
+
     fn function(&mut self, function: &Function) {
         let mut code = &function.code[..];
         while let [first, rest @ ..] = code {
@@ -200,7 +209,8 @@ impl<'h> Translator<'_, 'h> {
                 }
                 // A new frame is filled with `[]` anyway.
                 (&Beam::Allocate { stack, .. }, [Beam::InitYRegs(_), rest @ ..]) => {
-                    self.emit(Op::Allocate { count: stack });
+                    let op = self.allocate(stack);
+                    self.emit(op);
                     rest
                 }
                 _ => {
@@ -317,7 +327,7 @@ impl<'h> Translator<'_, 'h> {
                 self.bif(self.linkage.imports[import.index()], args, register(dst), failure(fail))
             }
             Beam::Allocate { stack: 0, .. } => return None,
-            Beam::Allocate { stack, .. } => Op::Allocate { count: stack },
+            Beam::Allocate { stack, .. } => self.allocate(stack),
             Beam::Deallocate { stack: count } | Beam::Trim { count, .. } => {
                 Op::Deallocate { count }
             }

@@ -56,6 +56,9 @@ impl Translator<'_, '_> {
 
     /// As on BEAM, a BIF is never a tail call, so that its caller shows in the trace of its error.
     fn export(&mut self, entry: &'static Entry, tail: Option<u16>) {
+        if let (("erlang", "apply", 3), Some(drop)) = (names(entry), tail) {
+            return self.emit(Op::TailApply { entry, drop });
+        }
         if entry.flags & ENTRY_BIF == 0
             || matches!(names(entry), ("erlang", "apply", _) | ("erlang", "hibernate", 3))
         {

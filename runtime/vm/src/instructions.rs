@@ -32,8 +32,41 @@ fn caught_value<'p>(cx: &Cx<'p>, class: Class, reason: Term<'p>, raw: Term<'p>) 
     })
 }
 
+/// It fails for a BIF that only raises, too. The caller then keeps its frame, and calls `apply/3`.
 fn resolve(_: &Cx<'_>, module: Atom, function: Atom, arity: u8) -> Bif<Term<'static>> {
+    if module == atom!("erlang") && only_raises(function, arity.into()) {
+        return Err(Stop::BADARG);
+    }
     Ok(code::fun_of(code::export_or_stub(module, function, arity)))
+}
+
+/// The functions of `erlang` whose caller BEAM shows in the trace, even after a tail call.
+fn only_raises(function: Atom, arity: usize) -> bool {
+    match arity {
+        1 => [atom!("error"), atom!("exit"), atom!("throw")].contains(&function),
+        2 | 3 => function == atom!("error"),
+        _ => false,
+    }
+}
+
+/// Whether `apply/3` would call such a function, perhaps through more calls of itself.
+#[inline]
+pub fn is_raising_apply<'p>(
+    mut module: Term<'p>,
+    mut function: Term<'p>,
+    mut arguments: Term<'p>,
+) -> bool {
+    while module == atom!("erlang") {
+        let (Some(name), Some(arity)) = (function.as_atom(), arguments.list_length()) else {
+            return false;
+        };
+        if (name, arity) != (atom!("apply"), 3) {
+            return only_raises(name, arity);
+        }
+        let mut items = arguments.items();
+        [module, function, arguments] = [(); 3].map(|()| items.next().expect("there are three"));
+    }
+    false
 }
 
 fn receive_peek<'p>(cx: &Cx<'p>) -> Bif<Term<'p>> {

@@ -28,6 +28,7 @@ mod trace;
 pub mod tracing;
 
 pub use exception::Class;
+pub use instructions::is_raising_apply;
 pub use literals::retire_literals;
 pub use native::{Bif, Counted, Cx, FromTerm, OrBadarg, Stop};
 pub use process::table::is_alive;
