@@ -21,6 +21,7 @@ pub fn trials() -> Vec<Trial> {
         trial("system::file_names_follow_the_locale", file_names_follow_the_locale),
         trial("system::runs_in_little_address_space", runs_in_little_address_space),
         trial("system::standard_streams_agree", standard_streams_agree),
+        trial("system::a_finished_poly1305_is_refused", a_finished_poly1305_is_refused),
     ]
 }
 
@@ -44,6 +45,17 @@ fn runs_in_little_address_space() -> Result<()> {
     let mut limited = Command::new("sh");
     limited.args(["-c", r#"ulimit -v 1000000 && exec "$@""#, "sh"]).arg(node::with(&[])?);
     expect_output(limited.args(["+S", "2", "-noshell", "-eval", script]), "held")
+}
+
+/// OpenSSL crashes the stock VM here, so no program can compare with it.
+fn a_finished_poly1305_is_refused() -> Result<()> {
+    let script = r#"State = crypto:mac_update(crypto:mac_init(poly1305, <<7:256>>), <<1:800>>),
+        <<_:128>> = crypto:mac_final(State),
+        {'EXIT', {{error, _, "mac update"}, _}} = catch crypto:mac_update(State, <<1:800>>),
+        {'EXIT', {{error, _, "Signing"}, _}} = catch crypto:mac_final(State),
+        io:put_chars("held"), halt()."#;
+    let mut node = Command::new(node::with(&["crypto".into()])?);
+    expect_output(node.args(["-noshell", "-eval", script]), "held")
 }
 
 fn embedded_files_are_read_only() -> Result<()> {
