@@ -305,6 +305,22 @@ NIF(through_queue) {
     return result;
 }
 
+/* Reads tuples that follow each other at one address, in an environment that is not the caller's. */
+NIF(reused_tuples) {
+    ErlNifEnv *other = enif_alloc_env();
+    ERL_NIF_TERM result = enif_make_list(env, 0);
+    for (int number = 1; number <= 50; number++) {
+        const ERL_NIF_TERM *elements;
+        int arity;
+        ERL_NIF_TERM pair = enif_make_tuple2(other, enif_make_int(other, 0), enif_make_int(other, number));
+        enif_get_tuple(env, pair, &arity, &elements);
+        result = enif_make_list_cell(env, enif_make_copy(env, elements[1]), result);
+        enif_clear_env(other);
+    }
+    enif_free_env(other);
+    return result;
+}
+
 static ErlNifFunc functions[] = {
     {"observe", 0, observe},
     {"answer", 0, answer},
@@ -325,6 +341,7 @@ static ErlNifFunc functions[] = {
     {"hashes", 1, hashes},
     {"command", 2, command},
     {"through_queue", 2, through_queue},
+    {"reused_tuples", 0, reused_tuples},
 };
 
 ERL_NIF_INIT(probe, functions, load, NULL, upgrade, unload)

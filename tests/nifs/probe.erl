@@ -3,7 +3,7 @@
 -module(probe).
 -export([load/2, local_calls/0, observe/0, rebuild/1, cut_string/2, format/1, fail/1, normal/0,
          dirty/0, sum/1, wait_until_killed/1, new_box/0, box_text/1, box_monitor/2, box_pipe/2,
-         send_from_thread/1, through_queue/2, specific_data/0, hashes/1, command/2]).
+         send_from_thread/1, through_queue/2, specific_data/0, hashes/1, command/2, reused_tuples/0]).
 
 -ifdef(OTHER).
 -on_load(init/0).
@@ -11,7 +11,7 @@ init() -> load("probe", accept).
 -else.
 -nifs([answer/0, observe/0, rebuild/1, cut_string/2, format/1, fail/1, normal/0, dirty/0, sum/1,
        wait_until_killed/1, new_box/0, box_text/1, box_monitor/2, box_pipe/2, send_from_thread/1,
-       through_queue/2, specific_data/0, hashes/1, command/2]).
+       through_queue/2, specific_data/0, hashes/1, command/2, reused_tuples/0]).
 -endif.
 
 load(Name, Info) -> erlang:load_nif(filename:join(code:priv_dir(probe), Name), Info).
@@ -37,3 +37,4 @@ through_queue(_, _) -> erlang:nif_error(not_loaded).
 specific_data() -> erlang:nif_error(not_loaded).
 hashes(_) -> erlang:nif_error(not_loaded).
 command(_, _) -> erlang:nif_error(not_loaded).
+reused_tuples() -> erlang:nif_error(not_loaded).

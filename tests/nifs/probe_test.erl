@@ -35,6 +35,7 @@ terms() ->
     show(rebuilt, [begin [Type, Copy] = probe:rebuild(Term), {Type, Copy =:= Term} end || Term <- Terms]),
     show(strings, [probe:cut_string(String, Size) || String <- ["", "aåb", [x], x], Size <- [1, 3, 4, 9]]),
     show(formatted, [probe:format(Term) || Term <- [0, {a, "text", [1 | 2], <<"long enough">>}]]),
+    show(reused_tuples, lists:sum(probe:reused_tuples())),
     show(hashes, probe:hashes({a, 0})),
     show(specific_data, probe:specific_data()),
     show(raised, caught(fun() -> probe:fail({reason, 0}) end)),

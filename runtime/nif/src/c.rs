@@ -9,7 +9,7 @@ use beamc_term::{Atom, Term};
 
 /// `ERL_NIF_TERM`: the word of a term, except that the integer 0 has another. No term is the word 0
 /// on BEAM, so libraries use that for "no term".
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(transparent)]
 pub struct NifTerm<'e>(u64, PhantomData<Term<'e>>);
 

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::cell::Cell;
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use beamc_term::{Heap, OwnedTerm, Term, ToTerm, atom};
@@ -35,8 +35,8 @@ enum Owner<'e> {
 /// Memory that the library may point into for as long as the environment's terms last.
 #[derive(Default)]
 struct Loans<'e> {
-    /// By the address of the tuple's own elements.
-    tuples: BTreeMap<usize, Box<[NifTerm<'e>]>>,
+    /// By content: a tuple of another environment may be gone, and its address used again.
+    tuples: BTreeSet<Box<[NifTerm<'e>]>>,
     others: Vec<Box<dyn Any>>,
 }
 
@@ -104,8 +104,12 @@ impl<'e> Env<'e> {
         if terms.len() > LONGEST_SEARCH || terms.iter().all(|term| term.raw() != 0) {
             return NifTerm::in_place(terms).as_ptr();
         }
-        let convert = || terms.iter().copied().map(NifTerm::from).collect();
-        self.loans.lock().tuples.entry(terms.as_ptr().addr()).or_insert_with(convert).as_ptr()
+        let converted: Box<[_]> = terms.iter().copied().map(NifTerm::from).collect();
+        let tuples = &mut self.loans.lock().tuples;
+        let start = tuples.get(&converted).unwrap_or(&converted).as_ptr();
+        // An equal one that is there stays.
+        tuples.insert(converted);
+        start
     }
 
     pub fn keep(&self, value: Box<dyn Any>) {

@@ -149,7 +149,8 @@ extern "C" fn enif_make_new_binary<'e>(
     size: usize,
     out: Out<'_, NifTerm<'e>>,
 ) -> *mut u8 {
-    let (term, data) = env.heap().uninitialized_bits(size * 8);
+    // A size that has no count of bits fails as any other that there is no memory for.
+    let (term, data) = env.heap().uninitialized_bits(size.saturating_mul(8));
     out.set(term.into());
     data
 }
