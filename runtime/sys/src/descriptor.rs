@@ -66,7 +66,8 @@ pub(crate) fn append(
     // A binary takes over a vector without copying if it has a word to spare.
     buffer.try_reserve(limit.saturating_add(8)).map_err(|_| Errno::NOMEM)?;
     let count = read(&mut buffer.spare_capacity_mut()[..limit])?.len();
-    // SAFETY: `read` has initialized that many bytes after the old end.
+    // SAFETY: each `read` in this crate returns the start of the room, so that many bytes after
+    // the old end are initialized.
     unsafe { buffer.set_len(buffer.len() + count) };
     Ok(count)
 }

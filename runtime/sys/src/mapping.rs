@@ -56,8 +56,8 @@ impl Mapping {
 
     fn advise(&mut self, range: Range<usize>, advice: libc::c_int) {
         assert!(range.start <= range.end && range.end <= self.length);
-        // SAFETY: the range is inside the mapping. Advice that the kernel declines costs only
-        // memory or time, so the result is not needed.
+        // SAFETY: the range is inside the mapping, to which there are only raw pointers. Advice
+        // that the kernel declines costs only memory or time, so the result is not needed.
         unsafe { libc::madvise(self.start().add(range.start).cast(), range.len(), advice) };
     }
 }

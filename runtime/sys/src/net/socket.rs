@@ -11,6 +11,7 @@ use rustix::net::{
     addr::SocketAddrStorage,
 };
 
+use super::raw::ControlMessage;
 use super::{Address, Family};
 use crate::descriptor::{Foreign, append};
 use crate::errno::{Errno, Result, check};
@@ -35,7 +36,10 @@ const FLAGS: SocketFlags = SocketFlags::NONBLOCK.union(SocketFlags::CLOEXEC);
 const IP_PKTOPTIONS: i32 = 9;
 
 /// Room for ancillary data, aligned as its headers need.
-type Control = [u64; 32];
+#[repr(align(8))]
+struct Control([u8; CONTROL_BYTES]);
+
+const CONTROL_BYTES: usize = 256;
 
 impl AsFd for Socket {
     fn as_fd(&self) -> BorrowedFd<'_> {
@@ -104,9 +108,9 @@ impl Socket {
 
     /// A datagram that is longer than the buffer is cut.
     pub fn receive_from(&self, buffer: &mut [u8]) -> Result<(usize, Address, Vec<Ancillary>)> {
-        let (mut name, mut control) = (SocketAddrStorage::zeroed(), Control::default());
+        let (mut name, mut control) = (SocketAddrStorage::zeroed(), Control([0; _]));
         let mut part = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
-        let mut message = header(&mut control, size_of::<Control>());
+        let mut message = header(&mut control, CONTROL_BYTES);
         (message.msg_name, message.msg_namelen) = ((&raw mut name).cast(), size_of_val(&name) as _);
         (message.msg_iov, message.msg_iovlen) = (&raw mut part, 1);
         // SAFETY: each pointer in `message` is to a live buffer of the length given with it, and
@@ -116,7 +120,8 @@ impl Socket {
             let length = message.msg_namelen;
             (count, (length > 0).then(|| SocketAddrAny::read(&name, length)))
         };
-        Ok((count as usize, Address::from_native(sender)?, ancillary_data(&message)))
+        let items = ancillary_data(&control, message.msg_controllen as _);
+        Ok((count as usize, Address::from_native(sender)?, items))
     }
 
     #[inline]
@@ -134,10 +139,10 @@ impl Socket {
         with: &[Ancillary],
     ) -> Result<()> {
         const ITEM: usize = size_of::<libc::cmsghdr>() + size_of::<usize>();
-        if with.len() * ITEM > size_of::<Control>() {
+        if with.len() * ITEM > CONTROL_BYTES {
             return Err(Errno::INVAL);
         }
-        let (name, mut control) = (to.map(Address::to_native).transpose()?, Control::default());
+        let (name, mut control) = (to.map(Address::to_native).transpose()?, Control([0; _]));
         let mut message = header(&mut control, with.len() * ITEM);
         if let Some(name) = &name {
             (message.msg_name, message.msg_namelen) = (name.as_ptr() as _, name.addr_len());
@@ -163,7 +168,8 @@ impl Socket {
 
     pub fn set_option(&self, level: i32, name: i32, value: &[u8]) -> Result<()> {
         let (socket, length) = (self.0.as_raw_fd(), value.len() as libc::socklen_t);
-        // SAFETY: the kernel reads at most `length` bytes.
+        // SAFETY: the kernel reads at most `length` bytes here. A program that names an option by
+        // number answers for any address in its value, as it does on BEAM.
         check(unsafe { libc::setsockopt(socket, level, name, value.as_ptr().cast(), length) })
             .map(drop)
     }
@@ -171,7 +177,8 @@ impl Socket {
     /// Returns the part of `value` that was filled.
     pub fn option<'a>(&self, level: i32, name: i32, value: &'a mut [u8]) -> Result<&'a [u8]> {
         let (socket, mut length) = (self.0.as_raw_fd(), value.len() as libc::socklen_t);
-        // SAFETY: the kernel writes at most `length` bytes.
+        // SAFETY: the kernel writes at most `length` bytes. A program answers for the few options
+        // that hold an address or count in other units, as in `set_option`.
         check(unsafe {
             libc::getsockopt(socket, level, name, value.as_mut_ptr().cast(), &mut length)
         })?;
@@ -184,14 +191,13 @@ impl Socket {
             Family::Inet6 => (libc::IPPROTO_IPV6, libc::IPV6_2292PKTOPTIONS),
             _ => (libc::IPPROTO_IP, IP_PKTOPTIONS),
         };
-        let (mut control, mut length) =
-            (Control::default(), size_of::<Control>() as libc::socklen_t);
+        let (mut control, mut length) = (Control([0; _]), CONTROL_BYTES as libc::socklen_t);
         let socket = self.0.as_raw_fd();
         // SAFETY: the kernel writes at most `length` bytes.
         check(unsafe {
-            libc::getsockopt(socket, level, name, control.as_mut_ptr().cast(), &mut length)
+            libc::getsockopt(socket, level, name, control.0.as_mut_ptr().cast(), &mut length)
         })?;
-        Ok(ancillary_data(&header(&mut control, length as usize)))
+        Ok(ancillary_data(&control, length as usize))
     }
 }
 
@@ -209,22 +215,30 @@ pub fn in_namespace<T: Send>(path: &Path, action: impl FnOnce() -> Result<T> + S
 fn header(control: &mut Control, length: usize) -> libc::msghdr {
     // SAFETY: all its fields are integers or raw pointers.
     let mut message: libc::msghdr = unsafe { std::mem::zeroed() };
-    (message.msg_control, message.msg_controllen) = (control.as_mut_ptr().cast(), length as _);
+    (message.msg_control, message.msg_controllen) = (control.0.as_mut_ptr().cast(), length as _);
     message
 }
 
-fn ancillary_data(message: &libc::msghdr) -> Vec<Ancillary> {
-    let mut items = Vec::new();
-    // SAFETY: the kernel has just filled the control buffer of `message`, which is still live.
-    unsafe {
-        let mut next = libc::CMSG_FIRSTHDR(message);
-        while let Some(item) = next.as_ref() {
-            let data = libc::CMSG_DATA(next);
-            let is_word = item.cmsg_len >= libc::CMSG_LEN(4) as _;
-            let value = if is_word { data.cast::<i32>().read() } else { data.read().into() };
-            items.push(Ancillary { level: item.cmsg_level, name: item.cmsg_type, value });
-            next = libc::CMSG_NXTHDR(message, next);
-        }
+/// The last item may have been cut short, even to nothing.
+fn ancillary_data(control: &Control, length: usize) -> Vec<Ancillary> {
+    let item = |ControlMessage { level, kind, data }| {
+        let word = data.first_chunk().copied().map(i32::from_ne_bytes);
+        Some(Ancillary { level, name: kind, value: word.or(data.first().copied().map(i32::from))? })
+    };
+    ControlMessage::parse_all(&control.0[..length.min(CONTROL_BYTES)]).filter_map(item).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_item_with_only_its_header_in_the_buffer_is_left_out() {
+        let mut bytes = Vec::new();
+        let filler = [1; CONTROL_BYTES - 2 * size_of::<libc::cmsghdr>()];
+        ControlMessage { level: 1, kind: 2, data: &filler }.append_to(&mut bytes);
+        ControlMessage { level: 3, kind: 4, data: &[] }.append_to(&mut bytes);
+        let items = ancillary_data(&Control(bytes.try_into().unwrap()), CONTROL_BYTES);
+        assert!(matches!(items[..], [Ancillary { level: 1, name: 2, value: 0x0101_0101 }]));
     }
-    items
 }

@@ -101,7 +101,7 @@ pub trait Codec: Send + 'static {
     fn new() -> Self;
     fn load_dictionary(&mut self, bytes: &[u8]) -> Result<()>;
     fn share_dictionary(&mut self, dictionary: Arc<Self::Dictionary>) -> Result<()>;
-    /// Fills the spare capacity of `output`.
+    /// Fills the spare capacity of `output`. After an error, [`Codec::reset`] must come next.
     fn run(&mut self, input: &[u8], output: &mut Vec<u8>, then: Then) -> Result<Progress>;
     /// Abandons the frame, and keeps the parameters and the dictionary.
     fn reset(&mut self);
@@ -151,7 +151,8 @@ impl Codec for Compressor {
     }
 
     fn share_dictionary(&mut self, dictionary: Arc<CompressDictionary>) -> Result<()> {
-        // SAFETY: the dictionary is kept for as long as the context refers to it.
+        // SAFETY: the dictionary is kept until another takes its place, which libzstd allows only
+        // between frames.
         check(unsafe { ZSTD_CCtx_refCDict(self.context.0.as_ptr(), dictionary.0.as_ptr()) })?;
         self.dictionary = Some(dictionary);
         Ok(())
@@ -163,7 +164,7 @@ impl Codec for Compressor {
             Then::Flush => ZSTD_EndDirective::ZSTD_e_flush,
             Then::EndFrame => ZSTD_EndDirective::ZSTD_e_end,
         };
-        // SAFETY: the context is alive, and `stream` describes the buffers truly.
+        // SAFETY: `stream` describes the buffers truly, and the context is reset after an error.
         stream(input, output, |from, to| unsafe {
             ZSTD_compressStream2(self.context.0.as_ptr(), to, from, directive)
         })
@@ -224,14 +225,15 @@ impl Codec for Decompressor {
     }
 
     fn share_dictionary(&mut self, dictionary: Arc<DecompressDictionary>) -> Result<()> {
-        // SAFETY: the dictionary is kept for as long as the context refers to it.
+        // SAFETY: the dictionary is kept until another takes its place, which libzstd allows only
+        // between frames.
         check(unsafe { ZSTD_DCtx_refDDict(self.context.0.as_ptr(), dictionary.0.as_ptr()) })?;
         self.dictionary = Some(dictionary);
         Ok(())
     }
 
     fn run(&mut self, input: &[u8], output: &mut Vec<u8>, _: Then) -> Result<Progress> {
-        // SAFETY: the context is alive, and `stream` describes the buffers truly.
+        // SAFETY: `stream` describes the buffers truly, and the context is reset after an error.
         stream(input, output, |from, to| unsafe {
             ZSTD_decompressStream(self.context.0.as_ptr(), to, from)
         })

@@ -56,7 +56,8 @@ impl Slot {
 
 #[inline]
 fn read(word: &AtomicU64) -> Term<'static> {
-    // SAFETY: the caller has seen a hash in the slot during this call, so its areas are not yet freed.
+    // SAFETY: the caller has seen a hash in the slot during this native call, and an area that is
+    // taken out is freed only after the calling process has been stopped and has let go of it.
     unsafe { Term::from_raw(word.load(Acquire)) }
 }
 
