@@ -19,8 +19,7 @@ const SMALL_PAGE_BYTES: usize = 16 << 20;
 /// Gives mimalloc a first arena whose huge pages begin only past what a small program needs. In one
 /// of its own making, booting alone would fill five of them. Call this before anything allocates.
 pub fn prepare() {
-    // SAFETY: any thread may ask for this at any time.
-    beamc_vm::scheduler::set_idle_purge(|| unsafe { libmimalloc_sys::mi_collect(true) });
+    beamc_vm::scheduler::set_idle_purge(purge);
     // Where addresses are scarce, mimalloc takes them a little at a time, and leaves some for stacks.
     if address_space::bytes() < 8 * ARENA_BYTES as u64 {
         // SAFETY: no other thread runs yet.
@@ -49,5 +48,20 @@ pub fn prepare() {
     };
     if accepted {
         std::mem::forget(mapping);
+    }
+}
+
+/// While there is work, mimalloc gives back only whole huge pages, so a few live blocks can hold a
+/// hundred megabytes after a peak. An idle node can afford to split them.
+fn purge() {
+    use libmimalloc_sys::{mi_option_arena_purge_min_size as LEAST, mi_option_get, mi_option_set};
+    const SLICE_KILOBYTES: std::ffi::c_long = 64;
+    // SAFETY: any thread may collect at any time. Only this one sets the option, which is a word
+    // that others read whole, and either value is valid.
+    unsafe {
+        let usual = mi_option_get(LEAST);
+        mi_option_set(LEAST, SLICE_KILOBYTES);
+        libmimalloc_sys::mi_collect(true);
+        mi_option_set(LEAST, usual);
     }
 }

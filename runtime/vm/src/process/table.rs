@@ -42,7 +42,6 @@ struct Guarded {
     /// The process, while it neither runs nor is queued. The inbox is then empty.
     parked: Option<Box<Process>>,
     inbox: Vec<Signal>,
-    name: Option<Atom>,
 }
 
 #[derive(Default)]
@@ -61,7 +60,12 @@ pub struct Slot {
     marks: AtomicU8,
     /// Exit signals that have been put in the inbox and not yet survived.
     pending_exits: AtomicU32,
+    /// One more than the number of the registered name, or 0. It is used only under the lock, but
+    /// inside it the padding would take the slot to a second cache line.
+    name: AtomicU32,
 }
+
+const _: () = assert!(size_of::<Slot>() == 64);
 
 /// What became of a signal.
 pub(crate) enum Posted {
@@ -177,8 +181,9 @@ impl Slot {
 
     /// Returns the name that the process had.
     pub(super) fn start_exiting(&self, pid: Pid) -> Option<Atom> {
-        let mut guarded = self.guarded.lock();
-        let name = guarded.name.take().inspect(|&name| crate::names::release(name, pid.into()));
+        let _locked = self.guarded.lock();
+        let name =
+            self.change_name(Option::take).inspect(|&name| crate::names::release(name, pid.into()));
         self.is_exiting.store(true, Release);
         name
     }
@@ -189,8 +194,17 @@ impl Slot {
         pid: Pid,
         change: impl FnOnce(&mut Option<Atom>) -> R,
     ) -> Option<R> {
-        let mut guarded = self.guarded.lock();
-        (self.holds(pid) && !self.is_exiting.load(Relaxed)).then(|| change(&mut guarded.name))
+        let _locked = self.guarded.lock();
+        (self.holds(pid) && !self.is_exiting.load(Relaxed)).then(|| self.change_name(change))
+    }
+
+    /// Call this with the lock held.
+    #[inline]
+    fn change_name<R>(&self, change: impl FnOnce(&mut Option<Atom>) -> R) -> R {
+        let mut name = self.name.load(Relaxed).checked_sub(1).map(Atom::from_number);
+        let result = change(&mut name);
+        self.name.store(name.map_or(0, |name| name.number() + 1), Relaxed);
+        result
     }
 
     /// Takes the process out of the table. Returns the signals that came too late.
