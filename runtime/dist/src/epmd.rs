@@ -17,6 +17,8 @@ const DEFAULT_PORT: u16 = 4369;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 const RETRY_DELAY: Duration = Duration::from_millis(200);
 const MAX_CONNECTIONS: usize = 2048;
+/// Of a name: 255 characters in UTF-8. It also bounds the extra bytes.
+const LONGEST_FIELD: usize = 255 * 4;
 const THREAD_STACK: usize = 128 * 1024;
 
 const KILL: u8 = 107;
@@ -147,6 +149,7 @@ impl Mapper {
 
     fn answer(&self, mut client: TcpStream) -> io::Result<()> {
         client.set_read_timeout(Some(REQUEST_TIMEOUT))?;
+        client.set_write_timeout(Some(REQUEST_TIMEOUT))?;
         let mut length = [0; 2];
         client.read_exact(&mut length)?;
         let mut request = vec![0; u16::from_be_bytes(length).into()];
@@ -205,10 +208,17 @@ impl Mapper {
 
 /// A registration is a port, two kinds, the highest and lowest versions, a name, and extra bytes.
 fn name_and_version(registration: &[u8]) -> Option<(&str, u16)> {
-    let (&[_, _, _, _, v0, v1, _, _, n0, n1], rest) = registration.split_first_chunk()?;
-    let name = str::from_utf8(rest.get(..u16::from_be_bytes([n0, n1]).into())?).ok()?;
-    (!name.is_empty() && !name.contains(char::is_control))
+    let (&[_, _, _, _, v0, v1, _, _], rest) = registration.split_first_chunk()?;
+    let (name, rest) = split_field(rest)?;
+    let (name, (_extra, rest)) = (str::from_utf8(name).ok()?, split_field(rest)?);
+    (rest.is_empty() && !name.is_empty() && !name.contains(char::is_control))
         .then_some((name, u16::from_be_bytes([v0, v1])))
+}
+
+fn split_field(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
+    let (&length, rest) = bytes.split_first_chunk()?;
+    let length = usize::from(u16::from_be_bytes(length));
+    rest.split_at_checked(length).filter(|_| length <= LONGEST_FIELD)
 }
 
 fn is_local(client: &TcpStream) -> io::Result<bool> {

@@ -38,6 +38,12 @@ pub(crate) fn send<'p>(
     if !connection.send(cx.heap(), control, payload, needs) {
         return Err(Stop::SYSTEM_LIMIT);
     }
+    pace(cx, connection);
+    Ok(())
+}
+
+/// Charges for a signal that has been queued, and suspends its sender if the connection is busy.
+fn pace(cx: &Cx<'_>, connection: &Connection) {
     cx.charge(20);
     if !cx.process().has_async_distribution.get() && connection.throttle(cx.process()) {
         cx.spend_slice();
@@ -45,7 +51,6 @@ pub(crate) fn send<'p>(
             connection.peering().map_or(Term::NIL, |peering| peering.controller.term());
         beamc_vm::system_monitor::connection_is_busy(cx.process(), controller);
     }
-    Ok(())
 }
 
 /// The receiver as a control message names it, and its node.
@@ -170,6 +175,7 @@ impl Remote for Distribution {
             bundle.monitors.insert(reference.id, monitor)
         });
         monitor.signal(MONITOR, &connection, cx.heap(), cx.pid());
+        pace(cx, &connection);
         Ok(reference)
     }
 
