@@ -23,21 +23,21 @@ pub fn trials() -> Vec<Trial> {
     ]
 }
 
-fn node_in(directory: &Path, program: impl AsRef<OsStr>) -> Command {
+pub fn node_in(directory: &Path, program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
     command.current_dir(directory).env("HOME", directory).args(["-noshell", "-pa", "."]);
     command.env_remove("ERL_CRASH_DUMP").env_remove("ERL_CRASH_DUMP_SECONDS");
     command
 }
 
-fn crash(command: &mut Command) -> Result<Finished> {
+pub fn crash(command: &mut Command) -> Result<Finished> {
     let finished = run(command, LIMIT)?;
     ensure!(finished.status.code() == Some(1), "{}{}", finished.stdout, finished.stderr);
     Ok(finished)
 }
 
 /// Has `observe` look at the stock VM and at `ours`, each in a directory with `module` in it.
-fn expect_same(
+pub fn expect_same(
     module: &str,
     ours: &Path,
     observe: fn(&Path, &Path) -> Result<String>,

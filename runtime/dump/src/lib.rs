@@ -1,5 +1,6 @@
 //! Crash dumps, in the form that OTP's `crashdump_viewer` reads.
 
+mod locked;
 mod processes;
 mod system;
 mod terms;
@@ -103,11 +104,12 @@ fn write_sections(out: &mut dyn Write, slogan: &str, sources: &Sources) -> io::R
     system::header(out, slogan, &(sources.system_version)())?;
     out.flush()?;
     let processes = halt::seize_processes();
-    system::memory(out, &processes)?;
+    let tables = system::measure_tables();
+    system::memory(out, &processes, &tables)?;
     processes::summaries(out, &processes)?;
     out.flush()?;
     system::ports(out)?;
-    system::tables(out)?;
+    system::tables(out, &tables)?;
     system::timers(out)?;
     system::nodes(out)?;
     system::modules(out, (sources.modules)())?;

@@ -1,16 +1,26 @@
 //! The sections about the node as a whole.
 
 use std::io::{Result, Write};
+use std::sync::Arc;
 
 use beamc_dist::{flags, nodes};
-use beamc_ets::{Kind, Protection};
+use beamc_ets::{Kind, Protection, Table};
 use beamc_sys::clock::{self, CivilTime, Clock};
 use beamc_term::{Atom, Heap, Node};
 use beamc_vm::code::image;
 use beamc_vm::timer::{self, Destination};
 use beamc_vm::{Stopped, names, remote, time};
 
+use crate::locked;
+
 const LONGEST_TIMER_MESSAGE: usize = 1000;
+
+/// With its objects and bytes, unless it stays locked.
+type MeasuredTable = (Arc<Table>, Option<(usize, usize)>);
+
+pub fn measure_tables() -> Vec<MeasuredTable> {
+    locked::read_each(beamc_ets::all(), |table| (table.size(), table.bytes())).collect()
+}
 
 pub fn header(out: &mut dyn Write, slogan: &str, version: &str) -> Result<()> {
     writeln!(out, "=erl_crash_dump:0.5")?;
@@ -29,14 +39,18 @@ fn code_bytes(module: Atom) -> Option<u64> {
     image::module_named(module).map(|linked| image::compiled(linked).code.length)
 }
 
-pub fn memory(out: &mut dyn Write, processes: &[Stopped<'_>]) -> Result<()> {
+pub fn memory(
+    out: &mut dyn Write,
+    processes: &[Stopped<'_>],
+    tables: &[MeasuredTable],
+) -> Result<()> {
     let processes: usize = processes.iter().map(|process| process.memory_bytes()).sum();
     let code: u64 = image::modules().iter().map(|linked| image::compiled(linked).code.length).sum();
     let parts = [
         ("atom", Atom::memory()),
         ("binary", beamc_term::buffer_memory()),
         ("code", code as usize + beamc_term::literal_memory()),
-        ("ets", beamc_ets::memory()),
+        ("ets", tables.iter().flat_map(|(_, sizes)| sizes).map(|(_, bytes)| bytes).sum()),
     ];
     let system: usize = parts.iter().map(|(_, bytes)| bytes).sum();
     writeln!(
@@ -48,8 +62,8 @@ pub fn memory(out: &mut dyn Write, processes: &[Stopped<'_>]) -> Result<()> {
 }
 
 pub fn ports(out: &mut dyn Write) -> Result<()> {
-    for port in beamc_ports::all() {
-        let Some(info) = beamc_ports::info(port) else { continue };
+    for (port, info) in locked::read_each(beamc_ports::all(), |&port| beamc_ports::info(port)) {
+        let Some(info) = info.flatten() else { continue };
         writeln!(out, "=port:{}\nState: CONNECTED\nSlot: {}", port.term(), port.number())?;
         writeln!(out, "Connected: {}", info.owner.term())?;
         if !info.links.is_empty() {
@@ -69,9 +83,9 @@ pub fn ports(out: &mut dyn Write) -> Result<()> {
     Ok(())
 }
 
-pub fn tables(out: &mut dyn Write) -> Result<()> {
+pub fn tables(out: &mut dyn Write, tables: &[MeasuredTable]) -> Result<()> {
     let heap = Heap::new();
-    for (slot, table) in beamc_ets::all().into_iter().enumerate() {
+    for (slot, (table, sizes)) in tables.iter().enumerate() {
         let (name, options) = (table.name().term(), &table.options);
         let id = if options.named { name } else { heap.reference(table.id) };
         let kind = match options.kind {
@@ -86,12 +100,9 @@ pub fn tables(out: &mut dyn Write) -> Result<()> {
             Protection::Public => "public",
         };
         writeln!(out, "=ets:{}\nSlot: {slot}\nTable: {id}\nName: {name}", table.owner().term())?;
-        writeln!(
-            out,
-            "Objects: {}\nWords: {}",
-            table.size(),
-            table.bytes().div_ceil(size_of::<u64>())
-        )?;
+        if let Some((objects, bytes)) = sizes {
+            writeln!(out, "Objects: {objects}\nWords: {}", bytes.div_ceil(size_of::<u64>()))?;
+        }
         writeln!(out, "Type: {kind}\nProtection: {protection}")?;
     }
     Ok(())

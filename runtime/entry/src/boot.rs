@@ -27,12 +27,14 @@ pub fn boot(launch_data: &'static [u8], command_line: Vec<OsString>) -> Result<I
     settings::install(machine_settings(release, &boot.emulator, processors)?)?;
     start_services(&boot)?;
     beamc_bifs_process::install(describe_system(&boot.emulator, &manifest, processors));
+    crate::out_of_memory::keep_reserve();
     beamc_vm::halt::on_crash(write_crash_dump);
     spawn_first_processes(&boot.init_arguments)?;
     beamc_vm::scheduler::run()
 }
 
 fn write_crash_dump(slogan: &str) {
+    crate::out_of_memory::release_reserve();
     let sources = beamc_dump::Sources {
         system_version: beamc_bifs_process::system_version,
         modules: beamc_bifs_code::probes::loaded,
@@ -106,6 +108,10 @@ fn start_services(boot: &Boot) -> Result<()> {
     if let Some(limit) = emulator.atom_limit {
         Atom::set_limit(limit);
     }
+    // Atoms are never freed, so a node that went on could not load code or understand its peers.
+    Atom::on_table_full(|| {
+        beamc_vm::halt::crash(&format!("no more index entries in atom_tab (max={})", Atom::limit()))
+    });
     beamc_bifs_data::set_unicode_printable(emulator.printable_unicode);
     crate::module_paths::install();
     #[cfg(target_env = "gnu")]
@@ -137,7 +143,7 @@ fn describe_system(emulator: &Emulator, manifest: &Manifest, processors: usize) 
         dirty_io_schedulers: emulator.dirty_io_schedulers.unwrap_or(10),
         async_threads: emulator.async_threads.unwrap_or(1),
         port_limit: beamc_ports::limit(),
-        ets_limit: emulator.ets_limit.unwrap_or(8192),
+        ets_limit: emulator.ets_limit.unwrap_or(0).max(8192),
         distribution_buffer_limit: emulator.distribution_buffer_limit.unwrap_or(1 << 20),
         ignores_break: emulator.on_interrupt == OnInterrupt::Ignore,
         warning_level: match emulator.warnings {

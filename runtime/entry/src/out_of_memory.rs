@@ -7,9 +7,25 @@
 use std::alloc::{GlobalAlloc, Layout};
 use std::cell::Cell;
 use std::ffi::c_int;
+use std::sync::Mutex;
+
+use beamc_sys::address_space;
+use beamc_sys::mapping::Mapping;
+
+/// Addresses that are held back for writing the dump. They are never touched.
+static RESERVE: Mutex<Option<Mapping>> = Mutex::new(None);
 
 thread_local! {
     static REFUSED_BYTES: Cell<usize> = const { Cell::new(0) };
+}
+
+pub fn keep_reserve() {
+    let bytes = (address_space::bytes() / 32).min(256 << 20);
+    *RESERVE.lock().expect("panics abort") = Mapping::new(bytes as usize).ok();
+}
+
+pub fn release_reserve() {
+    RESERVE.lock().expect("panics abort").take();
 }
 
 pub struct Watched<Allocator>(pub Allocator);
@@ -61,6 +77,7 @@ fn note_refusal(bytes: usize) {
 extern "C" fn on_abort(_: c_int) {
     let bytes = REFUSED_BYTES.take();
     if bytes > 0 {
+        release_reserve();
         beamc_vm::halt::crash(&format!("Cannot allocate {bytes} bytes of memory."));
     }
 }

@@ -3,6 +3,7 @@
 
 use std::cmp::Ordering;
 use std::fmt;
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
@@ -57,6 +58,7 @@ pub struct AtomTable {
 
 static NO_ATOMS: AtomTable = AtomTable { records: &[], text: "", count: 0 };
 static INSTALLED: AtomicPtr<AtomTable> = AtomicPtr::new((&raw const NO_ATOMS).cast_mut());
+static ON_TABLE_FULL: OnceLock<fn() -> !> = OnceLock::new();
 
 impl AtomTable {
     /// Call this before any atom is named or interned.
@@ -169,8 +171,14 @@ impl Atom {
             return Err(AtomError::TooLong);
         }
         let room = Atom::limit().saturating_sub(AtomTable::installed().count);
-        let index = dynamic_atoms::insert(name, room).ok_or(AtomError::TableFull)?;
+        let index = dynamic_atoms::insert(name, room)
+            .ok_or_else(|| ON_TABLE_FULL.get().map_or(AtomError::TableFull, |end| end()))?;
         Ok(Atom(FIRST_DYNAMIC + index))
+    }
+
+    /// Has `end` called in place of giving [`AtomError::TableFull`].
+    pub fn on_table_full(end: fn() -> !) {
+        ON_TABLE_FULL.get_or_init(|| end);
     }
 
     pub fn count() -> usize {
