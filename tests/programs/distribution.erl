@@ -1,6 +1,5 @@
 %% test: apps mnesia
 %% test: timeout 240
-%% test: manual -- on the stock VM, about one run in twenty hangs, crashes or prints something else
 %% Distribution, with a node of this program's own kind and then with the stock `erl`.
 %% The module is its own port mapper, and every node listens on loopback only.
 -module(distribution).
@@ -16,6 +15,7 @@ main(_) ->
     [cluster(Name, Options) || {Name, Options} <- [{twin, #{}}, {stock, #{exec => stock_erl()}}]],
     unreachable(),
     ok = net_kernel:stop(),
+    until(fun() -> not is_alive() end),
     show(stopped, {next(), node(), nodes(connected)}).
 
 stock_erl() ->
@@ -23,7 +23,19 @@ stock_erl() ->
                Erl <- [filename:join(Directory, "erl")], filelib:is_regular(Erl)]).
 
 cluster(Name, Options) ->
-    {ok, Peer, _} = peer:start(Options#{connection => standard_io, args => ["-kernel", "logger_level", "none"]}),
+    {Peer, Node} = connect(Name, Options, []),
+    [Test(Node) || Test <- [fun messages/1, fun links/1, fun monitors/1, fun spawning/1]],
+    %% The same, asked for by the other side.
+    [erpc:call(Node, ?MODULE, on_peer, [{Test, node()}]) || Test <- [messages, links, monitors, spawning]],
+    %% These may leave messages behind, so they get a process of their own.
+    {_, Monitor} = spawn_monitor(fun() -> services(Node), replication(Node) end),
+    receive {'DOWN', Monitor, _, _, Reason} -> normal = Reason end,
+    halt_peer(Peer, Node),
+    reconnection(list_to_atom("hidden_" ++ atom_to_list(Name)), Options).
+
+connect(Name, Options, Arguments) ->
+    {ok, Peer, _} = peer:start(Options#{connection => standard_io, wait_boot => infinity,
+                                        args => ["-kernel", "logger_level", "none" | Arguments]}),
     {?MODULE, Code, File} = code:get_object_code(?MODULE),
     {module, _} = peer:call(Peer, code, load_binary, [?MODULE, File, Code], infinity),
     {Node, Port} = peer:call(Peer, ?MODULE, start_node, [Name], infinity),
@@ -31,11 +43,7 @@ cluster(Name, Options) ->
     %% The first signal makes the connection.
     {echo, Node} ! {self(), first},
     show(connected, {next(), next(), nodes()}),
-    [Test(Node) || Test <- [fun messages/1, fun links/1, fun monitors/1, fun spawning/1, fun services/1]],
-    %% The same, asked for by the other side.
-    [erpc:call(Node, ?MODULE, on_peer, [{Test, node()}]) || Test <- [messages, links, monitors, spawning]],
-    replication(Node),
-    loss(Node, Peer).
+    {Peer, Node}.
 
 on_peer({Test, Node}) ->
     process_flag(trap_exit, true),
@@ -58,7 +66,7 @@ messages(Node) ->
     show(alias, [next(), echo(Node, 3)]).
 
 links(Node) ->
-    [Linked, Unlinked, Killed] = [spawn(Node, timer, sleep, [infinity]) || _ <- [1, 2, 3]],
+    [Linked, Unlinked, Killed] = [spawn(Node, fun idle/0) || _ <- [1, 2, 3]],
     [link(Pid) || Pid <- [Linked, Unlinked, Killed]],
     unlink(Unlinked),
     {links, Links} = process_info(self(), links),
@@ -72,7 +80,7 @@ links(Node) ->
     show(exit, reason()).
 
 monitors(Node) ->
-    Pid = spawn(Node, timer, sleep, [infinity]),
+    Pid = spawn(Node, fun idle/0),
     true = erpc:call(Node, erlang, register, [watched, Pid]),
     demonitor(monitor(process, Pid)),
     ByPid = monitor(process, Pid, [{tag, gone}]),
@@ -94,13 +102,13 @@ spawning(Node) ->
     show(failed, try erpc:call(Node, erlang, throw, [ball]) catch Thrown -> Thrown end).
 
 services(Node) ->
-    ok = global:sync(),
     yes = global:register_name(leader, self()),
-    show(global, erpc:call(Node, global, whereis_name, [leader]) =:= self()),
+    %% The two name servers may still be getting to know each other.
+    show(global, until(fun() -> erpc:call(Node, global, whereis_name, [leader]) =:= self() end)),
     global:unregister_name(leader),
     [{ok, _} = erpc:call(On, pg, start, [Node]) || On <- [node(), Node]],
     {Monitor, []} = pg:monitor(Node, group),
-    Member = spawn(Node, fun() -> pg:join(node(), group, self()), timer:sleep(infinity) end),
+    Member = spawn(Node, fun() -> pg:join(node(), group, self()), idle() end),
     receive {Monitor, join, group, [Member]} -> exit(Member, kill) end,
     receive {Monitor, leave, group, [Member]} -> show(pg, pg:get_members(Node, group)) end,
     show(ping, net_adm:ping(Node)).
@@ -115,24 +123,33 @@ replication(Node) ->
     show(replicated, {ets:lookup(item, 1), erpc:call(Node, ets, info, [item, size])}),
     [stopped = erpc:call(On, mnesia, stop, []) || On <- [Node, node()]].
 
-loss(Node, Peer) ->
-    Hold = fun() ->
-        Pid = spawn_link(Node, timer, sleep, [infinity]),
-        monitor(process, Pid),
-        monitor_node(Node, true)
-    end,
-    Hold(),
+%% With a hidden node, since `global` makes and breaks connections to visible ones when it sees fit.
+reconnection(Name, Options) ->
+    {Peer, Node} = connect(Name, Options, ["-hidden"]),
+    hold(Node),
     true = disconnect_node(Node),
     show(disconnected, lists:sort([summary(next()) || _ <- [1, 2, 3, 4]])),
     show(again, {net_adm:ping(Node), next()}),
-    Hold(),
+    halt_peer(Peer, Node).
+
+%% Whether the connection is closed or reset depends on what was on its way.
+halt_peer(Peer, Node) ->
+    hold(Node),
     peer:cast(Peer, erlang, halt, []),
-    show(halted, lists:sort([summary(next()) || _ <- [1, 2, 3, 4]])).
+    show(halted, lists:sort([case summary(next()) of {nodedown, Down, _} -> {gone, Down}; Other -> Other end || _ <- [1, 2, 3, 4]])).
+
+hold(Node) ->
+    monitor(process, spawn_link(Node, fun idle/0)),
+    monitor_node(Node, true).
 
 unreachable() ->
     Node = 'nobody@127.0.0.1',
     monitor(process, {name, Node}),
-    show(unreachable, {reason(), erlang:send({name, Node}, hello, [noconnect]), rpc:call(Node, erlang, node, [])}).
+    show(unreachable, {reason(), erlang:send({name, 'untried@127.0.0.1'}, hello, [noconnect]), rpc:call(Node, erlang, node, [])}).
+
+%% Not `timer:sleep`: the stock VM can hang or crash if another node signals a process that is loading a module.
+idle() ->
+    receive after infinity -> ok end.
 
 echo(Node, Term) ->
     {echo, Node} ! {self(), Term},
@@ -140,6 +157,9 @@ echo(Node, Term) ->
 
 next() ->
     receive Message -> Message after 60000 -> exit(timeout) end.
+
+until(IsSo) ->
+    IsSo() orelse begin timer:sleep(5), until(IsSo) end.
 
 reason() ->
     Message = next(),
