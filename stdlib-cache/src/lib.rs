@@ -3,7 +3,7 @@
 //! ```text
 //! entries/KEY/NAME...     an entry's files, which the linker reads in place
 //! entries/KEY/.manifest   their names, sizes and checksums; its time is that of the entry's last use
-//! work/                   entries being written, and a lock for each key being built
+//! .beamc-work/            temporary files, entries being written, and a lock for each key being built
 //! size                    a ledger of the entries' total size
 //! lock                    shared by running builds, exclusive for removing entries
 //! ```
@@ -25,7 +25,8 @@ const DIRECTORY_VARIABLE: &str = "BEAMC_CACHE_DIR";
 const LIMIT_VARIABLE: &str = "BEAMC_CACHE_LIMIT";
 const DEFAULT_LIMIT: u64 = 2_000_000_000;
 const ENTRIES: &str = "entries";
-const WORK: &str = "work";
+/// It is emptied unasked, so its name is none that a user's own directory would have.
+const WORK: &str = ".beamc-work";
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -71,10 +72,15 @@ impl Cache {
     pub fn open(directory: &Path) -> Result<Cache, Error> {
         let open = || {
             fs::create_dir_all(directory)?;
-            let lock = File::create(directory.join("lock"))?;
+            let lock = File::options()
+                .read(true)
+                .append(true)
+                .create(true)
+                .open(directory.join("lock"))?;
             if lock.try_lock().is_ok() {
-                // No other build is running, so what is here was left by interrupted ones.
-                remove_if_present(&directory.join(WORK))?;
+                // No other build is running, so what is here was left by interrupted ones. If a
+                // child of one is still writing, the next build tries again.
+                let _ = fs::remove_dir_all(directory.join(WORK));
             }
             lock.lock_shared()?;
             fs::create_dir_all(directory.join(ENTRIES))?;
@@ -94,6 +100,11 @@ impl Cache {
 
     pub fn directory(&self) -> &Path {
         &self.directory
+    }
+
+    /// For a build's temporary files. What a killed build leaves there is removed by a later one.
+    pub fn scratch_directory(&self) -> PathBuf {
+        self.directory.join(WORK)
     }
 
     /// The entry for `key`, a hash of all that its files depend on, if it is there and undamaged.
@@ -169,6 +180,7 @@ fn hex(key: &[u8]) -> String {
 fn remove_if_present(directory: &Path) -> io::Result<()> {
     match fs::remove_dir_all(directory) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        Err(error) if error.kind() == io::ErrorKind::NotADirectory => fs::remove_file(directory),
         result => result,
     }
 }

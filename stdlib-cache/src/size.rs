@@ -27,7 +27,10 @@ pub fn measure(cache: &Path) -> io::Result<Vec<Stored>> {
         bytes: bytes_in(&directory),
         directory,
     };
-    fs::read_dir(cache.join(ENTRIES))?.map(|entry| Ok(stored(entry?.path()))).collect()
+    let mut found = fs::read_dir(cache.join(ENTRIES))?.collect::<io::Result<Vec<_>>>()?;
+    // The user may have named a directory that holds other things.
+    found.retain(|entry| entry.file_name().as_encoded_bytes().iter().all(u8::is_ascii_hexdigit));
+    Ok(found.iter().map(|entry| stored(entry.path())).collect())
 }
 
 pub fn total(entries: &[Stored]) -> Info {

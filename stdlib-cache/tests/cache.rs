@@ -34,7 +34,11 @@ fn concurrent_builds_make_an_entry_once() {
 
 #[test]
 fn a_damaged_entry_is_built_again() {
-    let damages: [fn(&Entry); 4] = [
+    let damages: [fn(&Entry); 5] = [
+        |entry| {
+            let directory = entry.path("code.o").parent().unwrap().to_owned();
+            fs::remove_dir_all(&directory).and_then(|()| fs::write(directory, "")).unwrap();
+        },
         |entry| fs::write(entry.path("code.o"), "cods").unwrap(),
         |entry| fs::remove_file(entry.path("summary")).unwrap(),
         |entry| fs::write(entry.path(".manifest"), "").unwrap(),
@@ -67,7 +71,7 @@ fn a_failed_build_leaves_no_entry() {
 fn what_an_interrupted_build_left_goes_once_no_build_is_running() {
     let directory = tempfile::tempdir().unwrap();
     let running = Cache::open(directory.path()).unwrap();
-    let draft = directory.path().join("work/draft");
+    let draft = running.scratch_directory().join("draft");
     fs::create_dir(&draft).unwrap();
     Cache::open(directory.path()).unwrap();
     assert!(draft.exists());
@@ -79,12 +83,18 @@ fn what_an_interrupted_build_left_goes_once_no_build_is_running() {
 #[test]
 fn cleaning_removes_entries_and_nothing_else() {
     let directory = tempfile::tempdir().unwrap();
-    fs::write(directory.path().join("notes.txt"), "mine").unwrap();
+    let own = ["notes.txt", "work/notes.txt", "entries/mine/notes.txt", "lock"];
+    for path in own.map(|name| directory.path().join(name)) {
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, "mine").unwrap();
+    }
     let cache = Cache::open(directory.path()).unwrap();
     fetch(&cache, &AtomicUsize::new(0));
     assert_eq!(cache.clean().unwrap().entries, 1);
     assert!(Cache::open(directory.path()).unwrap().get(KEY).is_none());
-    assert!(directory.path().join("notes.txt").exists());
+    for name in own {
+        assert_eq!(fs::read(directory.path().join(name)).unwrap(), b"mine");
+    }
 }
 
 /// Adds an entry of a little over 1,000 bytes for each key.
