@@ -37,7 +37,7 @@ run("escript", [Script, Output]) ->
 %% escript:extract/2 would put the time into the module's name, and so into the executable.
 -spec escript_forms(file:filename()) -> [erl_parse:abstract_form()].
 escript_forms(Script) ->
-    Name = lists:flatten([string:replace(filename:basename(Script), ".", "_", all), "__escript"]),
+    Name = [in_module_name(Character) || Character <- filename:basename(Script)] ++ "__escript",
     Module = list_to_atom(Name),
     Macros = [{'MODULE', Module, redefine}, {'MODULE_STRING', Name, redefine}],
     {ok, File} = file:open(Script, [read]),
@@ -49,6 +49,11 @@ escript_forms(Script) ->
     Anno = erl_anno:new(1),
     ModuleForm = hd(Declared ++ [{attribute, Anno, module, Module}]),
     [FileForm, ModuleForm, {attribute, Anno, export, [{main, 1}]} | Rest].
+
+%% The compiler takes only Latin-1 there.
+-spec in_module_name(char()) -> char().
+in_module_name(Character) when Character =:= $.; Character > 255 -> $_;
+in_module_name(Character) -> Character.
 
 -spec is_attribute(atom(), tuple()) -> boolean().
 is_attribute(Name, {attribute, _, Name, _}) -> true;

@@ -110,6 +110,7 @@ fn bad_input_is_explained() -> Result<()> {
         ("needy.script", r#"{script, {"needy", "1"}, [{path, ["$ROOT/lib/absent-1/ebin"]}]}."#),
         ("otp26/releases/26/OTP_VERSION", "26.2\n"),
         ("otp30/releases/30/OTP_VERSION", "30.0-rc1\n"),
+        ("marked.rel", "\u{feff}{release, {\"r\", \"1\"}, {erts, \"1\"}, []}."),
         ("project/mix.exs", ""),
     ];
     for (name, text) in files {
@@ -140,6 +141,8 @@ fn bad_input_is_explained() -> Result<()> {
         ("app --main app", "app.app: line 2"),
         ("old.script", "needs kernel 9.0"),
         ("needy.script", "needs the application absent 1"),
+        ("marked.rel", "marked.rel: it starts with a byte order mark"),
+        ("/dev/null", "neither a file nor a directory"),
         ("project", "mix release"),
     ];
     for (arguments, message) in cases {

@@ -1,5 +1,6 @@
 //! Tests of what beamc builds. `./x test NAME` runs those whose names contain NAME.
 
+mod build_faults;
 mod c_library;
 mod chroot;
 mod command_line;
@@ -7,13 +8,16 @@ mod directives;
 mod generated;
 mod guides;
 mod installation;
+mod limits;
 mod nifs;
 mod node;
 mod operations;
 mod packaging;
+mod peers;
 mod programs;
 mod projects;
 mod releases;
+mod saved_inputs;
 mod sealing;
 mod system;
 mod terminal;
@@ -45,10 +49,14 @@ fn main() -> Result<std::process::ExitCode> {
         nifs::trials(),
         node::trials(),
         operations::trials(),
+        limits::trials(),
+        peers::trials(),
         c_library::trials(),
         installation::trials(),
         projects::trials(),
         command_line::trials(),
+        saved_inputs::trials(),
+        build_faults::trials(),
         releases::trials(),
         packaging::trials(),
         guides::trials(),

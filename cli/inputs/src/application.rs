@@ -51,10 +51,7 @@ impl Application {
         let version = get("vsn").and_then(Value::as_string).unwrap_or_default();
         let licenses = get("licenses").and_then(Value::as_list).unwrap_or_default();
         let licenses = licenses.iter().filter_map(Value::as_string).collect();
-        ensure!(
-            !name.is_empty() && !name.contains(['/', '\0']),
-            "{name:?} cannot name a directory"
-        );
+        ensure!(tree::is_file_name(name), "{name:?} cannot name a directory");
         Ok(Self { name: name.clone(), version, required, optional, licenses })
     }
 

@@ -11,7 +11,9 @@ use crate::application::{Application, split_directory_name};
 use crate::code;
 use crate::draft::Draft;
 use crate::input::{Input, Kind};
+use crate::limits::check_term_size;
 use crate::otp::OtherOtp;
+use crate::terms;
 use crate::tree::{self, file_name};
 
 pub struct BootScript {
@@ -50,11 +52,16 @@ pub fn add(draft: &mut Draft, input: &Input) -> Result<()> {
     };
     let scratch = tempfile::tempdir()?;
     let made = scratch.path().join("start.boot");
+    // OTP does not say why it cannot read such a file.
+    let convert = |arguments: &[&OsStr]| {
+        draft.otp.tool(arguments).or_else(|report| {
+            terms::outline(&tree::read(&input.path)?)?;
+            Err(report)
+        })?;
+        tree::read(&made)
+    };
     let bytes = match input.kind {
-        Kind::Script => {
-            draft.otp.tool(&["script".as_ref(), input.path.as_ref(), made.as_ref()])?;
-            tree::read(&made)?
-        }
+        Kind::Script => convert(&["script".as_ref(), input.path.as_ref(), made.as_ref()])?,
         Kind::Rel => {
             let given = draft.applications.values().filter_map(|application| {
                 let ebin = application.directory().join("ebin");
@@ -77,8 +84,7 @@ pub fn add(draft: &mut Draft, input: &Input) -> Result<()> {
             let mut arguments: Vec<&OsStr> =
                 vec!["rel".as_ref(), input.path.as_ref(), scratch.path().as_ref()];
             arguments.extend(path.iter().map(|ebin| ebin.as_os_str()));
-            draft.otp.tool(&arguments)?;
-            tree::read(&made)?
+            convert(&arguments)?
         }
         _ => tree::read(&input.path)?,
     };
@@ -91,6 +97,12 @@ pub fn add(draft: &mut Draft, input: &Input) -> Result<()> {
 impl BootScript {
     pub fn decode(bytes: &[u8]) -> Result<Self> {
         let remedy = "make it again with systools:make_script/2";
+        // A compressed term states its full size.
+        let size = match *bytes {
+            [131, 80, a, b, c, d, ..] => u32::from_be_bytes([a, b, c, d]) as usize,
+            _ => bytes.len(),
+        };
+        check_term_size(size)?;
         let term = Value::decode(bytes)
             .map_err(|error| anyhow::anyhow!("the boot script is damaged ({error}); {remedy}"))?;
         let script = || match term.as_tuple()? {
@@ -234,7 +246,7 @@ fn locate(draft: &mut Draft, written: &Path, search: &Search) -> Result<PathBuf>
     {
         let release = search.erts.as_ref().and_then(|erts| {
             let major: u32 = erts.split('.').next()?.parse().ok()?;
-            Some(format!(" (OTP {} with ERTS {erts})", major + 12))
+            Some(format!(" (OTP {} with ERTS {erts})", major.checked_add(12)?))
         });
         bail!(OtherOtp(format!(
             "it needs {wanted}{}, but {} is OTP {} with kernel {}. Name the matching OTP with \

@@ -49,6 +49,7 @@ pub fn add_module(draft: &mut Draft, bytes: Vec<u8>, origin: &Path) -> Result<()
             origin.display()
         );
     }
+    draft.allowance.take(entry.bytes.len() as u64).with_context(|| origin.display().to_string())?;
     draft.tree.0.insert(path, entry);
     draft.add_to_path(LOOSE.into());
     Ok(())
@@ -73,7 +74,7 @@ fn add_application(draft: &mut Draft, directory: &Path) -> Result<()> {
     let (consolidated, embedded) =
         (directory.join("consolidated"), ebin.with_file_name("consolidated"));
     if consolidated.is_dir() {
-        draft.tree.copy(&consolidated, &embedded, |_| true)?;
+        draft.tree.copy(&consolidated, &embedded, &mut draft.allowance, |_| true)?;
         draft.add_to_path(embedded);
     }
     Ok(())
@@ -96,7 +97,7 @@ fn add_archive_file(draft: &mut Draft, path: &Path) -> Result<()> {
 
 /// A zip of `APP/ebin` and `APP/priv`. Other modules are loose, and other files go in `archive`.
 pub fn add_archive(draft: &mut Draft, archive: &[u8], origin: &Path) -> Result<()> {
-    let files = Tree::from_zip(archive, origin)?;
+    let files = crate::archive::read_zip(archive, origin, &mut draft.allowance)?;
     let mut applications = BTreeMap::new();
     for (path, entry) in files.0.iter().filter(|(path, _)| has_extension(path, "app")) {
         let Some(ebin) = path.parent().filter(|parent| parent.ends_with("ebin")) else { continue };
@@ -154,6 +155,7 @@ fn compile_sources(draft: &mut Draft, inputs: &[Input]) -> Result<()> {
     erlc.arg("-o").arg(output.path()).arg("-pa").arg(output.path());
     // Behaviours, parse transforms and include_lib are looked for among the other inputs.
     for Input { path, kind } in inputs {
+        let path = &otp::argument(path);
         match kind {
             Kind::Source => erlc.arg("-I").arg(path.with_file_name("../include")),
             Kind::Beam => erlc.arg("-pa").arg(path.with_file_name(".")),
@@ -174,7 +176,7 @@ fn compile_sources(draft: &mut Draft, inputs: &[Input]) -> Result<()> {
             );
         }
     }
-    let warnings = otp::run(erlc.arg("--").args(&sources))
+    let warnings = otp::run(erlc.arg("--").args(sources.iter().map(|path| otp::argument(path))))
         .map_err(|report| anyhow::anyhow!("erlc failed:\n{report}"))?;
     if !warnings.is_empty() {
         draft.notes.push(format!("erlc warns:\n{warnings}"));

@@ -9,6 +9,7 @@ use beamc_beam_file::{Container, Summary};
 use crate::application::Application;
 use crate::boot::BootScript;
 use crate::library::Library;
+use crate::limits::Allowance;
 use crate::otp::Otp;
 use crate::tree::{self, Entry, Tree};
 
@@ -22,6 +23,8 @@ pub struct Draft<'a> {
     pub otp: &'a Otp,
     pub library: Library,
     pub tree: Tree,
+    /// For the files that are still to be read.
+    pub allowance: Allowance,
     pub applications: BTreeMap<String, Application>,
     /// Of two modules with one name, the one in the earlier directory is compiled.
     pub code_path: Vec<PathBuf>,
@@ -37,6 +40,7 @@ impl<'a> Draft<'a> {
             otp,
             library: Library::scan(otp)?,
             tree: Tree::default(),
+            allowance: Allowance::of_program(),
             applications: BTreeMap::new(),
             code_path: Vec::new(),
             in_front: 0,
@@ -72,7 +76,8 @@ impl<'a> Draft<'a> {
             ["beam", "app", "appup"].iter().any(|kind| tree::has_extension(file, kind))
         };
         let named_ebin = std::path::absolute(ebin)?.ends_with("ebin");
-        files.copy(ebin, "ebin".as_ref(), |file| named_ebin || is_code(file))?;
+        files
+            .copy(ebin, "ebin".as_ref(), &mut self.allowance, |file| named_ebin || is_code(file))?;
         for beside in ["priv", "include"].into_iter().filter(|_| named_ebin) {
             let source = if ebin.ends_with("ebin") {
                 ebin.with_file_name(beside)
@@ -80,7 +85,7 @@ impl<'a> Draft<'a> {
                 ebin.join("..").join(beside)
             };
             if source.is_dir() {
-                files.copy(&source, beside.as_ref(), |_| true)?;
+                files.copy(&source, beside.as_ref(), &mut self.allowance, |_| true)?;
             }
         }
         self.add_files(application, files)
@@ -204,7 +209,7 @@ fn otp_module(entry: &Entry, installed: &Path) -> Result<Vec<u8>> {
     Ok(without_documentation(&own))
 }
 
-fn without_documentation(module: &Container) -> Vec<u8> {
+pub fn without_documentation(module: &Container) -> Vec<u8> {
     let mut form = b"BEAM".to_vec();
     for (name, contents) in module.chunks().filter(|(name, _)| !DOCUMENTATION.contains(&name)) {
         form.extend(name);

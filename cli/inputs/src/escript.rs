@@ -12,20 +12,7 @@ use crate::tree;
 
 pub fn add(draft: &mut Draft, path: &Path) -> Result<(String, Program)> {
     let file = tree::read(path)?;
-    let is_code = |rest: &[u8]| rest.starts_with(b"PK") || rest.starts_with(b"FOR1");
-    let (mut body, mut flags) = (&file[..], Vec::new());
-    for (index, line) in file.split_inclusive(|&byte| byte == b'\n').take(3).enumerate() {
-        if is_code(line) || (index > 0 && !line.starts_with(b"%")) {
-            break;
-        }
-        body = &body[line.len()..];
-        if let (1.., Some(text)) = (index, line.strip_prefix(b"%%!")) {
-            flags =
-                String::from_utf8_lossy(text).split_ascii_whitespace().map(str::to_owned).collect();
-            break;
-        }
-    }
-
+    let (flags, body) = split_header(&file);
     let name = tree::stem(path);
     let module = if body.starts_with(b"PK") {
         code::add_archive(draft, body, path)?;
@@ -39,6 +26,19 @@ pub fn add(draft: &mut Draft, path: &Path) -> Result<(String, Program)> {
     };
     draft.in_front = draft.code_path.len();
     Ok((name, Program::Main { module, function: "main".into(), flags }))
+}
+
+fn is_code(rest: &[u8]) -> bool {
+    rest.starts_with(b"PK") || rest.starts_with(b"FOR1")
+}
+
+/// The emulator's flags, which may be on the second or third line, and what follows the header.
+fn split_header(file: &[u8]) -> (Vec<String>, &[u8]) {
+    let lines = || file.split_inclusive(|&byte| byte == b'\n').take(3).take_while(|l| !is_code(l));
+    let flags = lines().skip(1).find_map(|line| line.strip_prefix(b"%%!")).unwrap_or_default();
+    let flags = String::from_utf8_lossy(flags).split_ascii_whitespace().map(Into::into).collect();
+    let header = lines().take(1).chain(lines().skip(1).take_while(|line| line.starts_with(b"%")));
+    (flags, &file[header.map(<[u8]>::len).sum()..])
 }
 
 fn compile(draft: &Draft, path: &Path) -> Result<Vec<u8>> {

@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::tree::{has_extension, list};
 
@@ -44,12 +44,14 @@ impl Kind {
 impl Input {
     pub fn classify(path: &Path) -> Result<Input> {
         let cannot_read = || format!("cannot read {}", path.display());
-        let kind = if path.metadata().with_context(cannot_read)?.is_dir() {
+        let metadata = path.metadata().with_context(cannot_read)?;
+        let kind = if metadata.is_dir() {
             match directory_kind(path)? {
                 Some(kind) => kind,
                 None => return in_project(path),
             }
         } else {
+            ensure!(metadata.is_file(), "{} is neither a file nor a directory", path.display());
             let mut start = Vec::new();
             let file = std::fs::File::open(path).with_context(cannot_read)?;
             file.take(512).read_to_end(&mut start).with_context(cannot_read)?;
@@ -61,6 +63,12 @@ impl Input {
 
 fn file_kind(path: &Path, start: &[u8]) -> Result<Kind> {
     let name = path.display();
+    ensure!(
+        !matches!(start, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]),
+        "{name} is in UTF-16, which Erlang does not read; save it as UTF-8"
+    );
+    // escript skips the first line, whatever it holds.
+    let start = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(start);
     Ok(match path.extension().and_then(|extension| extension.to_str()).unwrap_or_default() {
         "beam" => Kind::Beam,
         "boot" => Kind::Boot,

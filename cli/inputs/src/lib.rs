@@ -12,8 +12,11 @@ mod elf;
 mod entry_points;
 mod escript;
 mod finish;
+#[cfg(test)]
+mod fuzz;
 mod input;
 mod library;
+mod limits;
 mod native;
 mod otp;
 mod release;

@@ -51,7 +51,7 @@ pub fn replace_priv(draft: &mut Draft, name: &str, directory: &Path) -> Result<(
     ensure!(directory.is_dir(), "{}: there is no such directory", option());
     let place = application.directory().join("priv");
     draft.tree.0.retain(|path, _| !path.starts_with(&place));
-    draft.tree.copy(directory, &place, |_| true).with_context(option)
+    draft.tree.copy(directory, &place, &mut draft.allowance, |_| true).with_context(option)
 }
 
 /// Fails on a file that cannot run on `target`. Otherwise notes what the machine there must have.

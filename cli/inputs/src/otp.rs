@@ -164,8 +164,23 @@ fn command(root: &Path, program: &str) -> Command {
     command
 }
 
+/// The path in a form that is not taken for an option.
+pub fn argument(path: &Path) -> PathBuf {
+    match path.as_os_str().as_encoded_bytes() {
+        [b'-' | b'+', ..] => Path::new(".").join(path),
+        _ => path.to_owned(),
+    }
+}
+
 /// Returns what the command printed, which is also the error if it fails.
 pub fn run(command: &mut Command) -> Result<String> {
+    // In such a directory the VM hangs.
+    let directory = command.get_current_dir().map_or_else(std::env::current_dir, |d| Ok(d.into()));
+    let directory = directory.unwrap_or_default().into_os_string();
+    if let Some(path) = command.get_args().chain([&*directory]).find(|word| word.to_str().is_none())
+    {
+        bail!("the path {path:?} is not UTF-8, so OTP's tools cannot open it; rename it");
+    }
     let output = command.stdin(Stdio::null()).output();
     let output =
         output.with_context(|| format!("cannot run {}", command.get_program().display()))?;

@@ -73,7 +73,7 @@ pub fn add(draft: &mut Draft, root: &Path, embed_cookie: bool) -> Result<(String
         draft.boot_scripts.insert(embedded.join(boot), script);
     }
 
-    draft.tree.copy(root, "".as_ref(), |path| {
+    draft.tree.copy(root, "".as_ref(), &mut draft.allowance, |path| {
         let parts: Vec<_> = path.iter().map(|part| part.to_string_lossy()).collect();
         let parts: Vec<&str> = parts.iter().map(AsRef::as_ref).collect();
         match parts[..] {
@@ -162,7 +162,7 @@ fn identity(files: &[PathBuf]) -> Result<(String, String)> {
         let name = id.as_tuple()?.first()?.as_string()?;
         // systools allows a title in place of a name.
         let name =
-            if name.is_empty() || name.contains(['/', ' ', '\0']) { tree::stem(rel) } else { name };
+            if tree::is_file_name(&name) && !name.contains(' ') { name } else { tree::stem(rel) };
         Some((name, erts.as_tuple()?.get(1)?.as_string()?))
     };
     identity().with_context(|| {

@@ -6,17 +6,26 @@
 use anyhow::{Result, anyhow};
 use beamc_etf::Value;
 
+use crate::limits::check_term_size;
+
 const OTHER: Value = Value::Int(-1);
 const MAX_DEPTH: usize = 200;
 
 /// The first term of the file.
 pub fn outline(bytes: &[u8]) -> Result<Value> {
-    let text = String::from_utf8_lossy(bytes);
-    let mut reader = Reader { rest: &text };
+    check_term_size(bytes.len())?;
+    let text = match declares_latin1(bytes) {
+        true => bytes.iter().copied().map(char::from).collect(),
+        false => String::from_utf8_lossy(bytes),
+    };
+    let mut reader = Reader { rest: &text, too_deep: false };
     let term = reader.term(0).filter(|_| reader.eat("."));
     term.ok_or_else(|| {
         let line = 1 + text[..text.len() - reader.rest.len()].matches('\n').count();
         match reader.rest.chars().next() {
+            _ if reader.too_deep => {
+                anyhow!("line {line} nests terms over {MAX_DEPTH} deep, which is the limit")
+            }
             None => {
                 anyhow!("it ends too soon; the term needs its closing brackets and a final dot")
             }
@@ -29,8 +38,18 @@ pub fn outline(bytes: &[u8]) -> Result<Value> {
     })
 }
 
+/// Whether a comment in the first two lines says so, as in `%% coding: latin-1`.
+fn declares_latin1(bytes: &[u8]) -> bool {
+    bytes.split(|&byte| byte == b'\n').take(2).any(|line| {
+        let line = String::from_utf8_lossy(line).to_ascii_lowercase().replace([' ', '-'], "");
+        let comment = line.split_once('%').unwrap_or_default().1;
+        comment.contains("coding:latin1") || comment.contains("coding=latin1")
+    })
+}
+
 struct Reader<'a> {
     rest: &'a str,
+    too_deep: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -42,8 +61,12 @@ impl<'a> Reader<'a> {
                 self.piece(depth)?;
                 term = OTHER;
             } else if self.rest.starts_with('"') {
-                let more = self.piece(depth)?;
-                term = Value::list_with_tail(term.as_list()?.to_vec(), more);
+                let start = match term {
+                    Value::Nil => Vec::new(),
+                    Value::List(characters, _) => characters,
+                    _ => return None,
+                };
+                term = Value::list_with_tail(start, self.piece(depth)?);
             } else {
                 return Some(term);
             }
@@ -51,7 +74,8 @@ impl<'a> Reader<'a> {
     }
 
     fn piece(&mut self, depth: usize) -> Option<Value> {
-        (depth < MAX_DEPTH).then_some(())?;
+        self.too_deep = depth > MAX_DEPTH;
+        (!self.too_deep).then_some(())?;
         if self.eat("{") {
             self.sequence("}", depth).map(Value::tuple)
         } else if self.eat("[") {
@@ -74,6 +98,8 @@ impl<'a> Reader<'a> {
             let escaped = self.next()? == '\\';
             if escaped && self.next()? == '^' {
                 self.next()?;
+            } else if escaped && self.rest.starts_with('{') {
+                self.quoted('}', false)?;
             }
             self.take_while(|c| escaped && (c.is_ascii_hexdigit()));
             Some(OTHER)
@@ -164,7 +190,7 @@ mod tests {
     #[test]
     fn terms_that_are_not_needed_do_not_hide_those_that_are() {
         let text = r##"%% a "comment
-            {[#{a => <<"}"/utf8, 1:3>>}, $}, $\", $%, -1.5e-3, 16#ff, fun m:f/1, ~S"\", ~[a"], [a|b]],
+            {[#{a => <<"}"/utf8, 1:3>>}, $}, $\", $%, $\x{41}, -1.5e-3, 16#ff, fun m:f/1, ~S"\", ~[a"], [a|b]],
              'it\'s', "1." % more
              "0"}."##;
         let term = outline(text.as_bytes()).unwrap();
@@ -177,6 +203,21 @@ mod tests {
         assert_eq!(error("{a,\n[b c]}."), "line 2 has a syntax error before 'c'");
         assert_eq!(error("{a,\n\n[b,]}."), "line 3 has a syntax error before ']'");
         assert!(error("{a, b}").contains("final dot"));
-        assert!(error(&"[".repeat(100_000)).contains("syntax error"));
+        assert!(error(&"[".repeat(100_000)).contains("over 200 deep"));
+        assert!(error(&" ".repeat(16_000_001)).contains("over 16 MB"));
+    }
+
+    #[test]
+    fn latin1_is_read_where_it_is_declared() {
+        let term = outline(b"%% -*- coding: Latin-1 -*-\r\n{caf\xe9, \"\xe9\"}.").unwrap();
+        assert_eq!(term, Value::tuple([Value::atom("café"), Value::string("é")]));
+        assert!(outline(b"{caf\xe9}.").unwrap_err().to_string().contains("not UTF-8"));
+    }
+
+    /// This would take hours if each piece copied those before it.
+    #[test]
+    fn a_string_may_have_many_pieces() {
+        let term = outline(("\"ab\" ".repeat(200_000) + ".").as_bytes()).unwrap();
+        assert_eq!(term.as_list().unwrap().len(), 400_000);
     }
 }

@@ -1,11 +1,12 @@
 //! The files that will be embedded, and the reading of real ones.
 
 use std::collections::BTreeMap;
-use std::io::{Cursor, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::limits::Allowance;
 
 pub const DIRECTORY: u32 = 0o040_555;
 pub const REGULAR: u32 = 0o100_444;
@@ -34,10 +35,12 @@ impl Tree {
         &mut self,
         source: &Path,
         destination: &Path,
+        allowance: &mut Allowance,
         wanted: impl Fn(&Path) -> bool,
     ) -> Result<()> {
         let relative = |path: &Path| path.strip_prefix(source).unwrap_or(path).to_owned();
         let walk = walkdir::WalkDir::new(source).follow_links(true).into_iter();
+        let mut found = Vec::new();
         for entry in
             walk.filter_entry(|entry| entry.depth() == 0 || wanted(&relative(entry.path())))
         {
@@ -50,46 +53,26 @@ impl Tree {
                 }
                 entry => entry?,
             };
-            let origin = entry.path().to_owned();
-            let (bytes, mode) = if entry.file_type().is_dir() {
-                (Vec::new(), DIRECTORY)
-            } else if entry.file_type().is_file() {
-                (read(&origin)?, file_mode(entry.metadata()?.permissions().mode()))
+            let (metadata, origin) = (entry.metadata()?, entry.into_path());
+            let (size, mode) = if metadata.is_dir() {
+                (0, DIRECTORY)
+            } else if metadata.is_file() {
+                (metadata.len(), file_mode(metadata.permissions().mode()))
             } else {
                 bail!(
                     "{} is neither a file nor a directory, so it cannot be embedded",
                     origin.display()
                 );
             };
+            allowance.take(size).with_context(|| format!("cannot embed {}", origin.display()))?;
+            found.push((origin, mode));
+        }
+        for (origin, mode) in found {
+            let bytes = if mode == DIRECTORY { Vec::new() } else { read(&origin)? };
             let path = destination.iter().chain(&relative(&origin)).collect();
             self.0.insert(path, Entry { bytes, mode, origin });
         }
         Ok(())
-    }
-
-    /// The files of a zip archive, by their paths in it.
-    pub fn from_zip(archive: &[u8], origin: &Path) -> Result<Tree> {
-        let mut tree = Tree::default();
-        let mut archive =
-            zip::ZipArchive::new(Cursor::new(archive)).context("the archive is damaged")?;
-        let mut allowance = crate::archive::Allowance::default();
-        for index in 0..archive.len() {
-            let mut file = archive.by_index(index).context("the archive is damaged")?;
-            let Some(path) = file.enclosed_name() else {
-                bail!("the archive names {}, which is outside it", file.name());
-            };
-            if !file.is_dir() {
-                let mut bytes = Vec::new();
-                let size = file.size();
-                allowance.take(size)?;
-                (file.by_ref().take(size + 1).read_to_end(&mut bytes))
-                    .with_context(|| format!("{} is damaged", path.display()))?;
-                let path: PathBuf = path.iter().filter(|part| *part != ".").collect();
-                let mode = file_mode(file.unix_mode().unwrap_or_default());
-                tree.0.insert(path.clone(), Entry { bytes, mode, origin: origin.join(path) });
-            }
-        }
-        Ok(tree)
     }
 
     pub fn below<'a>(
@@ -115,12 +98,19 @@ impl Tree {
     }
 }
 
-fn file_mode(permissions: u32) -> u32 {
+pub fn file_mode(permissions: u32) -> u32 {
     if permissions & 0o100 == 0 { REGULAR } else { EXECUTABLE }
 }
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {
-    std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+    let read = || {
+        // A pipe or a device may never end.
+        let metadata = path.metadata()?;
+        ensure!(metadata.is_file(), "it is not a file");
+        Allowance::of_program().take(metadata.len())?;
+        Ok(std::fs::read(path)?)
+    };
+    read().with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// Sorted.
@@ -131,6 +121,11 @@ pub fn list(directory: &Path) -> Result<Vec<PathBuf>> {
         entries.with_context(|| format!("cannot list {}", directory.display()))?;
     paths.sort();
     Ok(paths)
+}
+
+/// Whether it names something directly in a directory.
+pub fn is_file_name(name: &str) -> bool {
+    !matches!(name, "" | "." | "..") && !name.contains(['/', '\0'])
 }
 
 pub fn has_extension(path: &Path, extension: &str) -> bool {

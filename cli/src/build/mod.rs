@@ -38,6 +38,8 @@ pub fn run(options: Options) -> Result<()> {
 fn build_all(options: &Options, messages: &mut Messages) -> Result<()> {
     let mut start = Instant::now();
     let cache = Cache::open_default()?;
+    // There, those of a build that is killed do not stay for good.
+    tempfile::env::override_temp_dir(&cache.scratch_directory()).expect("a process builds once");
     let targets = options.targets();
     if let Some(form) = options.emit {
         ensure!(targets.len() == 1, "--emit takes one target");
