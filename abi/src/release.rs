@@ -22,6 +22,11 @@ impl Release {
         Release::ALL.into_iter().find(|&release| release as u8 == number)
     }
 
+    /// Later releases have PCRE2, whose compiled patterns are references and not binaries.
+    pub fn has_pcre8(self) -> bool {
+        self == Release::Otp27
+    }
+
     pub fn has_priority_messages(self) -> bool {
         self >= Release::Otp28
     }

@@ -53,15 +53,6 @@ pub fn finish(
     let erts = add_installation(&mut draft, &program)?;
 
     let (modules, loaded) = choose_modules(&mut draft, &erts, &request.unseal)?;
-    if draft.otp.release == beamc_abi::Release::Otp27
-        && modules.iter().any(|module| module.name == "Elixir.Regex")
-    {
-        bail!(OtherOtp(
-            "Elixir programs need OTP 28 or later. On OTP 27 their modules hold regular expressions \
-             that were compiled for PCRE 8, which beamc cannot run"
-                .into()
-        ));
-    }
     if let Main { module, function, .. } = &mut program {
         check_main(&modules, module, function)?;
     }

@@ -4,8 +4,10 @@ mod cache;
 mod capture;
 mod global;
 mod options;
+mod otp27;
 mod pcre;
 
+use std::ops::Deref;
 use std::sync::Arc;
 
 use beamc_term::{Heap, Term, atom};
@@ -16,7 +18,7 @@ use crate::bytes_of;
 use capture::{Capture, Subject};
 use global::GlobalSearch;
 use options::Options;
-use pcre::{CompileError, Regex, SearchError};
+use pcre::{CompileError, Regex, SearchError, Syntax};
 
 beamc_vm::natives! {
     "re" {
@@ -40,21 +42,48 @@ fn version<'p>(cx: &Cx<'p>) -> Bif<Term<'p>> {
     Ok(cx.heap().binary(&pcre::version()))
 }
 
-fn pattern_term(heap: &Heap, regex: Arc<Regex>, unicode: bool) -> Term<'_> {
-    heap.make((
-        atom!("re_pattern"),
-        regex.groups,
-        u32::from(unicode),
-        u32::from(regex.has_crlf()),
-        heap.resource(regex),
-    ))
+/// Whether compiled patterns are binaries, and Latin-1's letters are letters.
+fn follows_pcre8() -> bool {
+    beamc_vm::settings::release().has_pcre8()
+}
+
+fn pattern_term<'p>(heap: &'p Heap, regex: Arc<Regex>, text: &[u8], options: &Options) -> Term<'p> {
+    let (groups, crlf) = (regex.groups, u32::from(regex.has_crlf()));
+    let code = match follows_pcre8() {
+        true => heap.binary(&otp27::store(text, options.syntax)),
+        false => heap.resource(regex),
+    };
+    heap.make((atom!("re_pattern"), groups, u32::from(options.unicode()), crlf, code))
 }
 
 /// The regex in a compiled pattern, and whether it was compiled with `unicode`.
-fn compiled(pattern: Term<'_>) -> Option<(&Regex, bool)> {
+fn compiled(pattern: Term<'_>, asked: Syntax) -> Option<(Held<'_>, bool)> {
     let [tag, groups, unicode, crlf, code] = pattern.as_array()?;
-    (tag == atom!("re_pattern") && groups.is_small() && crlf.is_small())
-        .then_some((code.as_resource()?, unicode.as_small()? != 0))
+    if tag != atom!("re_pattern") || !groups.is_small() || !crlf.is_small() {
+        return None;
+    }
+    let regex = match follows_pcre8() {
+        true => Held::Loaded(otp27::load(&code.as_binary()?, asked)?),
+        false => Held::InTerm(code.as_resource()?),
+    };
+    Some((regex, unicode.as_small()? != 0))
+}
+
+/// Borrowing spares the threads that share a pattern from counting references to it.
+enum Held<'p> {
+    InTerm(&'p Regex),
+    Loaded(Arc<Regex>),
+}
+
+impl Deref for Held<'_> {
+    type Target = Regex;
+
+    fn deref(&self) -> &Regex {
+        match self {
+            Held::InTerm(regex) => regex,
+            Held::Loaded(regex) => regex,
+        }
+    }
 }
 
 fn error_term<'p>(heap: &'p Heap, error: &CompileError) -> Term<'p> {
@@ -93,7 +122,7 @@ fn compile<'p>(cx: &Cx<'p>, pattern: Term<'p>, option_list: Term<'p>) -> Bif<Ter
             );
             heap.make((atom!("ok"), exported))
         }
-        Ok(regex) => heap.make((atom!("ok"), pattern_term(heap, regex, options.unicode()))),
+        Ok(regex) => heap.make((atom!("ok"), pattern_term(heap, regex, &text, &options))),
     })
 }
 
@@ -113,18 +142,16 @@ fn import<'p>(cx: &Cx<'p>, exported: Term<'p>) -> Bif<Term<'p>> {
             return None;
         }
         let options = Options::parse(options).filter(|options| !options.for_running)?;
-        Some(pattern_term(
-            cx.heap(),
-            cache::compile(&text.as_binary()?, options.syntax).ok()?,
-            options.unicode(),
-        ))
+        let text = text.as_binary()?;
+        Some(pattern_term(cx.heap(), cache::compile(&text, options.syntax).ok()?, &text, &options))
     };
     import().or_badarg()
 }
 
 fn inspect<'p>(cx: &Cx<'p>, pattern: Term<'p>, item: Term<'p>) -> Bif<Term<'p>> {
     let heap = cx.heap();
-    let (regex, _) = compiled(pattern).filter(|_| item == atom!("namelist")).or_badarg()?;
+    let (regex, _) =
+        compiled(pattern, Syntax::default()).filter(|_| item == atom!("namelist")).or_badarg()?;
     Ok(heap.make((item, heap.list(regex.names.iter().map(|named| heap.binary(&named.name))))))
 }
 
@@ -153,7 +180,7 @@ fn run<'p>(
     let mut options = options.ok_or_else(|| cx.badarg_because(atom!("badopt")))?;
     let convert_to_utf8 =
         || Err(cx.call(atom!("re"), atom!("urun"), &[subject, pattern, option_list]));
-    if let Some((regex, unicode)) = compiled(pattern) {
+    if let Some((regex, unicode)) = compiled(pattern, options.syntax) {
         let agrees = |asked, actual| asked == 0 || asked == actual;
         if options.for_compiling()
             || !agrees(options.syntax.newline, regex.newline)
@@ -165,7 +192,7 @@ fn run<'p>(
         return if unicode && subject.as_bits().is_none() {
             convert_to_utf8()
         } else {
-            search(cx, subject, regex, unicode, &options)
+            search(cx, subject, &regex, unicode, &options)
         };
     }
     if options.unicode()

@@ -89,24 +89,30 @@ impl<'p> Options<'p> {
     }
 }
 
+const SYNTAX_FLAGS: [(&str, u32); 14] = [
+    ("anchored", PCRE2_ANCHORED),
+    ("caseless", PCRE2_CASELESS),
+    ("dollar_endonly", PCRE2_DOLLAR_ENDONLY),
+    ("dotall", PCRE2_DOTALL),
+    ("dupnames", PCRE2_DUPNAMES),
+    ("extended", PCRE2_EXTENDED),
+    ("firstline", PCRE2_FIRSTLINE),
+    ("multiline", PCRE2_MULTILINE),
+    ("never_utf", PCRE2_NEVER_UTF),
+    ("no_auto_capture", PCRE2_NO_AUTO_CAPTURE),
+    ("no_start_optimize", PCRE2_NO_START_OPTIMIZE),
+    ("ucp", PCRE2_UCP),
+    ("ungreedy", PCRE2_UNGREEDY),
+    ("unicode", PCRE2_UTF),
+];
+
 fn syntax_flag(name: &str) -> Option<u32> {
-    Some(match name {
-        "anchored" => PCRE2_ANCHORED,
-        "caseless" => PCRE2_CASELESS,
-        "dollar_endonly" => PCRE2_DOLLAR_ENDONLY,
-        "dotall" => PCRE2_DOTALL,
-        "dupnames" => PCRE2_DUPNAMES,
-        "extended" => PCRE2_EXTENDED,
-        "firstline" => PCRE2_FIRSTLINE,
-        "multiline" => PCRE2_MULTILINE,
-        "never_utf" => PCRE2_NEVER_UTF,
-        "no_auto_capture" => PCRE2_NO_AUTO_CAPTURE,
-        "no_start_optimize" => PCRE2_NO_START_OPTIMIZE,
-        "ucp" => PCRE2_UCP,
-        "ungreedy" => PCRE2_UNGREEDY,
-        "unicode" => PCRE2_UTF,
-        _ => return None,
-    })
+    SYNTAX_FLAGS.iter().find(|(known, _)| *known == name).map(|&(_, flag)| flag)
+}
+
+/// Whether some list of options gives these flags.
+pub fn are_syntax_flags(flags: u32) -> bool {
+    SYNTAX_FLAGS.iter().fold(flags, |others, (_, flag)| others & !flag) == 0
 }
 
 fn newline(name: &str) -> Option<u32> {

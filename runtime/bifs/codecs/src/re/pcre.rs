@@ -72,10 +72,13 @@ impl Regex {
     pub fn compile(pattern: &[u8], syntax: Syntax) -> Result<Regex, CompileError> {
         let (mut error, mut offset) = (0, 0);
         // SAFETY: the context is checked and lives until after its only use; the pattern is read
-        // within its length.
+        // within its length; the tables are static and as long as PCRE2's own.
         let code = unsafe {
             let context = allocated(pcre2_compile_context_create_8(ptr::null_mut())).as_ptr();
             pcre2_set_parens_nest_limit_8(context, MAX_NESTING);
+            if super::follows_pcre8() {
+                pcre2_set_character_tables_8(context, super::otp27::LATIN1.as_ptr());
+            }
             if syntax.newline != 0 {
                 pcre2_set_newline_8(context, syntax.newline);
             }
