@@ -42,8 +42,10 @@ instruction_natives! {
     /// `(class, reason, raw_trace)`: the value of a `catch` expression that caught this.
     CaughtValue = "caught_value",
     /// `(module, function, arity)`: the fun inside that export, or one that handles its absence.
-    /// Fails if a name is not an atom.
+    /// Fails if a name is not an atom, and for the BIFs that only raise, whose caller keeps its frame.
     Resolve = "resolve",
+    /// `(module, function, arguments)`: fails unless `apply/3` would call a BIF that only raises.
+    ApplyRaises = "apply_raises",
     /// `()`: the message under the receive cursor. Fails if there is none.
     ReceivePeek = "receive_peek",
     /// `()`: moves the cursor to the next message.

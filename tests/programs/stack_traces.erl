@@ -15,9 +15,15 @@ main(Args) ->
     report(fun() -> outer(fun() -> lists:map(fun only_atoms/1, [a, b, Zero]) end) end),
     report(fun() -> outer(fun() -> throw({ball, Zero}) end) end),
     Erlang = binary_to_term(term_to_binary(erlang)),
-    [report(fun() -> outer(fun() -> call(Erlang, F, Zero) end) end) || F <- [error, exit, throw, abs]].
+    [report(fun() -> outer(fun() -> call(Erlang, F, Zero) end) end) || F <- [error, exit, throw, abs]],
+    [report(fun() -> outer(fun() -> apply_list(M, F, A) end) end)
+     || {M, F, A} <- [{Erlang, error, [oops]}, {Erlang, error, [oops, [a]]}, {Erlang, throw, [ball]},
+                      {Erlang, apply, [Erlang, apply, [Erlang, exit, [gone]]]},
+                      {Erlang, apply, [lists, last, [[]]]}, {Erlang, abs, [a]}]].
 
 call(Module, Function, Argument) -> Module:Function(Argument).
+
+apply_list(Module, Function, Arguments) -> apply(Module, Function, Arguments).
 
 outer(Fun) -> {outer, Fun()}.
 

@@ -9,6 +9,7 @@ crate::instructions! {
     "build_stacktrace" => build_stacktrace,
     "caught_value" => caught_value,
     "resolve" => resolve,
+    "apply_raises" => apply_raises,
     "receive_peek" => receive_peek,
     "receive_next" => receive_next,
     "receive_remove" => receive_remove,
@@ -67,6 +68,10 @@ pub fn is_raising_apply<'p>(
         [module, function, arguments] = [(); 3].map(|()| items.next().expect("there are three"));
     }
     false
+}
+
+fn apply_raises<'p>(_: &Cx<'p>, module: Term<'p>, function: Term<'p>, list: Term<'p>) -> Bif<bool> {
+    is_raising_apply(module, function, list).then_some(true).ok_or(Stop::RECORDED)
 }
 
 fn receive_peek<'p>(cx: &Cx<'p>) -> Bif<Term<'p>> {

@@ -30,6 +30,9 @@ impl Lowering<'_> {
                 if self.call_bif(mfa, &args, tail) {
                     return;
                 }
+                if tail && self.tables.spell(mfa) == ("erlang", "apply", 3) {
+                    self.keep_frame_if_raising(mfa, &args);
+                }
                 let (module, function, arity) = self.tables.spell(mfa);
                 match native_kind(self.program, (module, function, arity)) {
                     Some(NativeKind::Bif) => Callee::Native(mfa),
@@ -58,6 +61,15 @@ impl Lowering<'_> {
             let result = self.call(callee, &args);
             self.write(Register::X(0), result);
         }
+    }
+
+    /// Goes on unless `apply/3` would call a BIF that only raises, whose caller shows in the trace.
+    fn keep_frame_if_raising(&mut self, apply: Mfa, args: &[Operand]) {
+        let (erlang, ordinary) = (self.atom("erlang"), self.function.new_block(&[]));
+        self.require(Test::Exact, &[args[0], erlang], ordinary);
+        self.check(Checked::Runtime(InstructionNative::ApplyRaises), args, ordinary);
+        self.raise(Callee::Native(apply), args);
+        self.block = Some(ordinary);
     }
 
     /// Goes on only if no library has replaced the function.
