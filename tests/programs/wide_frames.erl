@@ -1,6 +1,5 @@
 %% Recursion with a thousand values in each frame, of which one slice could outgrow a stack's room.
 %% test: skip gc migrate -- each would go over millions of words at every call
-%% test: skip native -- compiled code does not yet count a wide frame as several reductions
 -module(wide_frames).
 -export([main/1, down/2]).
 

@@ -157,6 +157,11 @@ impl<'c, 'm> Builder<'c, 'm> {
         self.eq(self.and(value, mask), wanted)
     }
 
+    /// As `has_bits`, for the lowest bits. It takes one instruction less on x86-64.
+    pub fn has_tag(&self, value: Int<'c>, mask: u64, tag: u64) -> Int<'c> {
+        self.has_bits(self.sub(value, tag), mask, 0)
+    }
+
     pub fn not(&self, condition: Int<'c>) -> Int<'c> {
         built(self.raw.build_not(condition, ""))
     }

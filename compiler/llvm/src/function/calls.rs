@@ -48,6 +48,22 @@ impl<'c> Emitter<'c, '_, '_> {
             self.leave_by(&call);
         }
         b.enter(body);
+        self.charge_for_width();
+    }
+
+    /// A stack has room for one slice of ordinary frames, so a wide one counts as several. This
+    /// comes after the poll, which a function that is entered again must be able to pass.
+    fn charge_for_width(&self) {
+        /// Each value may take a root and a word of the native frame.
+        const VALUES_PER_REDUCTION: usize = 128;
+        let width = |&id: &BlockId| {
+            self.liveness.after(self.function, id).len() + self.function[id].definitions().count()
+        };
+        let extra = self.cfg.order.iter().map(width).max().unwrap_or(0) / VALUES_PER_REDUCTION;
+        if extra > 0 {
+            let count = self.b.add(self.pinned(Pinned::Reductions), extra as u64);
+            self.set_pinned(Pinned::Reductions, count);
+        }
     }
 
     /// Gives whether the process may go on.
@@ -194,11 +210,10 @@ impl<'c> Emitter<'c, '_, '_> {
         {
             b.set(*variable, b.part(returned, position));
         }
-        self.move_roots(-(size as isize));
+        self.restore(size);
         if let Some(recursion) = self.recursion {
             b.set(recursion.depth, self.load_root(saved));
         }
-        self.restore();
         let result = |position| b.cast(b.any_part(returned, position), b.word_type);
         (self.unit.convention.results.map(|position| result(position).into_int_value()), size)
     }

@@ -82,7 +82,7 @@ impl<'c> Emitter<'c, '_, '_> {
 
     pub(super) fn require_boxed(&self, operand: Operand, otherwise: Block<'c>) {
         if !self.type_of(operand).is(Kinds::BOXED) {
-            let is_boxed = self.b.has_bits(self.int(operand), term::PRIMARY_MASK, term::BOXED_TAG);
+            let is_boxed = self.b.has_tag(self.int(operand), term::PRIMARY_MASK, term::BOXED_TAG);
             self.b.require(is_boxed, otherwise);
         }
     }
@@ -95,9 +95,9 @@ impl<'c> Emitter<'c, '_, '_> {
     /// The last condition to test, after any that settle it early.
     fn is_of_kind(&self, operand: Operand, kinds: Kinds, yes: Block<'c>, no: Block<'c>) -> Int<'c> {
         let (b, value, known) = (self.b, self.int(operand), self.type_of(operand));
-        let is_cons = || b.has_bits(value, term::PRIMARY_MASK, term::CONS_TAG);
+        let is_cons = || b.has_tag(value, term::PRIMARY_MASK, term::CONS_TAG);
         let (immediate, family) = match kinds {
-            Kinds::ATOM => return b.has_bits(value, term::SECONDARY_MASK, term::ATOM_TAG),
+            Kinds::ATOM => return b.has_tag(value, term::SECONDARY_MASK, term::ATOM_TAG),
             Kinds::NIL => return b.eq(value, term::NIL),
             Kinds::CONS => return is_cons(),
             Kinds::LIST => return b.or(is_cons(), b.eq(value, term::NIL)),

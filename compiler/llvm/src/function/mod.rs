@@ -172,6 +172,11 @@ impl<'c, 'm, 'f> Emitter<'c, 'm, 'f> {
             }
         }
         let cfg = Cfg::new(function);
+        // Only what repeats gains from being aligned, or from copies of blocks that save a jump.
+        let is_own = |callee| callee == Callee::Recurse || callee == Callee::Direct(function.name);
+        if !function.callees().any(is_own) && !cfg.order.iter().any(|&id| cfg.is_loop_header(id)) {
+            llvm.add_attribute(AttributeLoc::Function, flag(b.context, "optsize"));
+        }
         Emitter {
             b,
             tables: unit.tables,

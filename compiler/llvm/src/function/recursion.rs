@@ -55,7 +55,7 @@ impl<'c> Emitter<'c, '_, '_> {
 
         b.enter(recursion.unwind);
         descend(self, -size);
-        self.restore();
+        self.restore(0);
         self.continue_with(exit.targets[0], &recursion.results.map(|result| b.get(result)));
     }
 

@@ -96,12 +96,16 @@ impl<'c> Emitter<'c, '_, '_> {
         size
     }
 
-    /// Reads back what was saved. LLVM drops the loads that are not needed.
-    pub(super) fn restore(&mut self) {
+    /// Reads back what was saved in the `size` words below the roots, and then moves them down. In
+    /// that order they need only one register. LLVM drops the loads that are not needed.
+    pub(super) fn restore(&mut self, size: usize) {
         for index in 0..self.flow.slots.len() {
             if let Slot::Holds(value) = self.flow.slots[index] {
-                self.define(value, self.load_root(index).into());
+                let offset = (index as i64 - size as i64) * 8;
+                let term = self.b.load(Region::Roots, self.pinned(Pinned::Roots), offset);
+                self.define(value, term.into());
             }
         }
+        self.move_roots(-(size as isize));
     }
 }

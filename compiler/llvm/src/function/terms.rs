@@ -51,10 +51,7 @@ impl<'c> Emitter<'c, '_, '_> {
                 b.select(is_flat, b.sub(self.body_words(header), 1), self.untag(count))
             }
 
-            Op::MakeCons => {
-                let cell = self.ints(args);
-                b.add(self.fill(&cell), term::CONS_TAG)
-            }
+            Op::MakeCons => self.build(&self.ints(args), term::CONS_TAG),
             Op::MakeTuple => self.boxed(tuple_header(args.len()), self.ints(args)),
             Op::MakeMap => self.boxed(header(kind::FLAT_MAP, args.len(), 0), self.ints(args)),
             Op::MakeRecord => self.boxed(header(kind::RECORD, args.len(), 0), self.ints(args)),
@@ -155,23 +152,31 @@ impl<'c> Emitter<'c, '_, '_> {
     /// The address of new words. Where only one of several paths allocates, reserve before they part.
     pub(super) fn allocate(&mut self, words: usize) -> Int<'c> {
         self.reserve(words);
+        self.take_reserved(words)
+    }
+
+    fn take_reserved(&mut self, words: usize) -> Int<'c> {
         self.flow.room -= words;
         let address = self.pinned(Pinned::HeapTop);
         self.set_pinned(Pinned::HeapTop, self.b.add(address, words as u64 * 8));
         address
     }
 
-    fn fill(&mut self, words: &[Int<'c>]) -> Int<'c> {
-        let address = self.allocate(words.len());
+    /// The heap top moves last, so that its old and new values need not both be in registers.
+    fn build(&mut self, words: &[Int<'c>], tag: u64) -> Int<'c> {
+        self.reserve(words.len());
+        let address = self.pinned(Pinned::HeapTop);
         for (index, word) in words.iter().enumerate() {
             self.b.store(Region::Heap, address, index as i64 * 8, *word);
         }
-        address
+        let tagged = self.b.add(address, tag);
+        self.take_reserved(words.len());
+        tagged
     }
 
     pub(super) fn boxed(&mut self, header: u64, mut body: Vec<Int<'c>>) -> Int<'c> {
         body.insert(0, self.b.word(header));
-        self.b.add(self.fill(&body), term::BOXED_TAG)
+        self.build(&body, term::BOXED_TAG)
     }
 
     fn update_record(
