@@ -355,8 +355,11 @@ pub struct Leaf<'h> {
 
 /// The pairs in the order of a walk, with the last value of each key.
 pub fn distinct_leaves<'h>(pairs: impl Iterator<Item = Pair<'h>>) -> Vec<Leaf<'h>> {
-    let mut leaves: Vec<_> =
-        pairs.map(|pair| Leaf { position: position_of(pair.0), pair }).collect();
+    sort_and_dedup(pairs.map(|pair| Leaf { position: position_of(pair.0), pair }).collect())
+}
+
+/// Not generic, or each caller would get its own copy of the sorts.
+fn sort_and_dedup(mut leaves: Vec<Leaf<'_>>) -> Vec<Leaf<'_>> {
     leaves.sort_by_key(|leaf| leaf.position);
     for same_hash in leaves.chunk_by_mut(|a, b| a.position == b.position) {
         same_hash.sort_by_key(|leaf| leaf.pair.0);
