@@ -94,7 +94,8 @@ struct Optimiser<'a> {
     opened_modules: FxHashSet<Name>,
     /// How many places in the module call, export or make a fun of each of its functions.
     references: FxHashMap<Mfa, u32>,
-    lowered: FxHashMap<Mfa, Rc<Function>>,
+    /// `None` if the code is damaged.
+    lowered: FxHashMap<Mfa, Option<Rc<Function>>>,
     /// `None` while the function is being optimised.
     optimised: FxHashMap<FunctionName, Option<Rc<Function>>>,
     specialisations: IndexSet<Specialisation>,
@@ -154,7 +155,11 @@ impl<'a> Optimiser<'a> {
                 continue;
             }
             let function = self.optimised(name);
-            let function = function.ok_or_else(|| self.error(name, "it is not defined".into()))?;
+            let problem = match self.sources.contains_key(&name.mfa) {
+                true => "its stack differs each time round a loop",
+                false => "it is not defined",
+            };
+            let function = function.ok_or_else(|| self.error(name, problem.into()))?;
             for block in function.blocks.iter().rev() {
                 if let Some(Callee::Direct(callee)) = block.exit.callee() {
                     pending.push(callee);
@@ -180,12 +185,12 @@ impl<'a> Optimiser<'a> {
         }
         let &(module, source) = self.sources.get(&mfa)?;
         let function = self.lowered.entry(mfa).or_insert_with(|| {
-            let mut function = lower(module, source, self.program, &mut self.tables);
+            let mut function = lower(module, source, self.program, &mut self.tables)?;
             passes::tidy(&mut function);
             simplify(&mut function, &mut self.tables);
-            Rc::new(function)
+            Some(Rc::new(function))
         });
-        Some(function.clone())
+        function.clone()
     }
 
     /// `None` if its code is not at hand, or if it is one of the callers that led here.

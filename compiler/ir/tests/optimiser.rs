@@ -22,16 +22,31 @@ impl beamc_ir::Program for Alone {
     }
 }
 
-/// Compiles `source`, which exports `f/1`, and compares the listing of the function `shown`.
-fn check(source: &str, shown: &str, expected: Expect) {
+/// Compiles `source`, which exports `f/1`.
+fn erlc(source: &str) -> Module {
     let directory = tempfile::tempdir().unwrap();
     let text = format!("-module(m). -export([f/1]). {source}\n");
     std::fs::write(directory.path().join("m.erl"), text).unwrap();
     assert!(Command::new("erlc").arg("m.erl").current_dir(&directory).status().unwrap().success());
-    let beam = Module::parse(&std::fs::read(directory.path().join("m.beam")).unwrap()).unwrap();
-    let module = beamc_ir::compile(&beam, &Alone).unwrap();
+    Module::parse(&std::fs::read(directory.path().join("m.beam")).unwrap()).unwrap()
+}
+
+/// Compares the listing of the function `shown`.
+fn check(source: &str, shown: &str, expected: Expect) {
+    let module = beamc_ir::compile(&erlc(source), &Alone).unwrap();
     let function = module.functions.iter().find(|found| module.tables.show(found.name) == shown);
     expected.assert_eq(&module.tables.listing(function.expect("the function is kept")));
+}
+
+#[test]
+fn a_loop_that_changes_the_stack_is_refused() {
+    use beamc_beam_file::Instruction::{Jump, TryEnd};
+    let mut beam = erlc("f(X) -> try X:g() of _ -> X:h() catch _:_ -> X end.");
+    let function = &mut beam.functions[0];
+    let end = function.code.iter().position(|instruction| matches!(instruction, TryEnd { .. }));
+    function.code[end.unwrap()] = Jump(function.entry);
+    let error = beamc_ir::compile(&beam, &Alone).err().unwrap().to_string();
+    assert_eq!(error, "cannot compile m:f/1: its stack differs each time round a loop");
 }
 
 #[test]

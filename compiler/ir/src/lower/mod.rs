@@ -22,12 +22,18 @@ use crate::module::{Frame, FrameId, Lambda, LambdaId, Location, Mfa, Tables};
 use crate::ssa;
 use crate::types::{Kinds, Range, Type};
 
+/// Each handler takes a Y register.
+const MOST_HANDLERS: usize = 1024;
+/// Far more than the shared error exits of real code come to.
+const MOST_STACKS_PER_INSTRUCTION: usize = 8;
+
+/// `None` if a loop changes the stack each time round, as only damaged code does.
 pub fn lower(
     module: &beam::Module,
     source: &beam::Function,
     program: &dyn Program,
     tables: &mut Tables,
-) -> Function {
+) -> Option<Function> {
     let mfa = mfa_of(module, source, tables);
     let locations = locations(module, source, tables);
     let header = source.code.iter().position(|instruction| *instruction == Beam::FuncInfo);
@@ -61,10 +67,10 @@ pub fn lower(
             if let Some(slot) = source.nif_slot {
                 lowering.call_nif_if_loaded(slot, &arguments);
             }
-            lowering.body(source.entry, &arguments)
+            lowering.body(source.entry, &arguments)?
         }
     }
-    lowering.finish()
+    Some(lowering.finish())
 }
 
 pub fn mfa_of(module: &beam::Module, function: &beam::Function, tables: &mut Tables) -> Mfa {
@@ -136,12 +142,17 @@ struct Lowering<'a> {
 }
 
 impl Lowering<'_> {
-    fn body(&mut self, entry: Label, arguments: &[Operand]) {
+    fn body(&mut self, entry: Label, arguments: &[Operand]) -> Option<()> {
         for (index, &argument) in arguments.iter().enumerate() {
             self.write(Register::X(index as u16), argument);
         }
         self.jump_to(entry);
         while let Some((block, label, stack)) = self.pending.pop() {
+            if stack.handlers.len() > MOST_HANDLERS
+                || self.blocks.len() > MOST_STACKS_PER_INSTRUCTION * self.code.len()
+            {
+                return None;
+            }
             (self.block, self.stack, self.position) = (Some(block), stack, self.labels[&label]);
             while self.block.is_some() {
                 self.position += 1;
@@ -151,6 +162,7 @@ impl Lowering<'_> {
                 }
             }
         }
+        Some(())
     }
 
     fn finish(mut self) -> Function {
