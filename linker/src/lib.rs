@@ -6,36 +6,40 @@
 mod error;
 mod lld;
 mod pack;
+mod scratch;
 
 use std::ffi::{OsStr, OsString};
-use std::fs::Permissions;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 
 use beamc_abi::Target;
+use rustix::io::Errno;
+use rustix::process::Signal;
 
 pub use error::Error;
 pub use lld::become_lld_if_asked;
 pub use pack::{Component, Linking, RuntimePack};
+use scratch::Scratch;
+
+/// lld's output, relative to the directory in which it runs. In a full path it would replace each
+/// `%` with a random digit, as it makes the name of its temporary file.
+const LINKED: &str = "executable";
 
 /// Writes the executable `output`, whole or not at all.
 pub fn link(pack: &RuntimePack, objects: &[impl AsRef<Path>], output: &Path) -> Result<(), Error> {
     let cannot_write = |source| Error::Output { path: output.to_owned(), source };
     let destination = std::path::absolute(output).map_err(cannot_write)?;
-    // lld writes a temporary file of its own beside its output. A directory holds both, so that
-    // nothing is left even if lld is killed.
-    let scratch = tempfile::Builder::new()
-        .prefix(".beamc-link")
-        .permissions(Permissions::from_mode(0o700))
-        .tempdir_in(destination.parent().unwrap_or(&destination))
-        .map_err(cannot_write)?;
-    let linked = scratch.path().join("executable");
-
-    // An absolute path cannot be mistaken for an option or a response file.
-    let objects: Result<Vec<_>, _> = objects.iter().map(std::path::absolute).collect();
-    lld::run(&arguments(pack, objects.map_err(Error::Start)?, &linked))?;
-    std::fs::rename(&linked, &destination).map_err(cannot_write)
+    let scratch =
+        Scratch::new_in(destination.parent().unwrap_or(&destination)).map_err(cannot_write)?;
+    match lld::run(&arguments(pack, objects).map_err(Error::Start)?, scratch.path()) {
+        // lld writes through a mapping, which is how a full disk shows there.
+        Err(Error::Failed { status, .. }) if status.signal() == Some(Signal::BUS.as_raw()) => {
+            return Err(cannot_write(Errno::NOSPC.into()));
+        }
+        result => result?,
+    }
+    std::fs::rename(scratch.path().join(LINKED), &destination).map_err(cannot_write)
 }
 
 /// The target that a user means by `name`: one of ours, or its usual triple.
@@ -53,7 +57,7 @@ fn own_path() -> std::io::Result<PathBuf> {
     std::env::current_exe().or_else(|_| started_as.canonicalize())
 }
 
-fn arguments(pack: &RuntimePack, objects: Vec<PathBuf>, output: &Path) -> Vec<OsString> {
+fn arguments(pack: &RuntimePack, objects: &[impl AsRef<Path>]) -> std::io::Result<Vec<OsString>> {
     let machine: &[&str] = match pack.target() {
         Target::X86_64 => &["-m", "elf_x86_64"],
         Target::Aarch64 => &["-m", "aarch64linux", "--fix-cortex-a53-843419"],
@@ -80,22 +84,19 @@ fn arguments(pack: &RuntimePack, objects: Vec<PathBuf>, output: &Path) -> Vec<Os
         "noexecstack",
         "--no-warn-symbol-ordering",
         "-o",
+        LINKED,
     ];
-    let files = [output.to_owned()]
-        .into_iter()
-        .chain(
-            pack.boot_order().into_iter().flat_map(|path| ["--symbol-ordering-file".into(), path]),
-        )
-        .chain([pack.start_file()])
-        .chain(objects)
-        .chain(pack.libraries());
-    machine
-        .iter()
-        .chain(exports)
-        .chain(&options)
-        .map(OsString::from)
-        .chain(files.map(OsString::from))
-        .collect()
+    let mut arguments: Vec<_> =
+        machine.iter().chain(exports).chain(&options).map(OsString::from).collect();
+    // An absolute path also cannot be mistaken for an option or a response file.
+    if let Some(path) = pack.boot_order() {
+        arguments.extend(["--symbol-ordering-file".into(), std::path::absolute(path)?.into()]);
+    }
+    let objects = objects.iter().map(|object| object.as_ref().to_owned());
+    for file in [pack.start_file()].into_iter().chain(objects).chain(pack.libraries()) {
+        arguments.push(std::path::absolute(file)?.into());
+    }
+    Ok(arguments)
 }
 
 #[cfg(test)]

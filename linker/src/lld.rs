@@ -5,8 +5,10 @@
 use std::ffi::{CStr, OsString};
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+
+use rustix::process::{Signal, set_parent_process_death_signal};
 
 use crate::{Error, own_path};
 
@@ -17,6 +19,11 @@ pub fn become_lld_if_asked() {
     if std::env::args_os().nth(1).is_none_or(|first| first != SUBCOMMAND) {
         return;
     }
+    // If the build is killed, lld goes with it. The build's own id shows if that has happened.
+    let _ = set_parent_process_death_signal(Some(Signal::KILL));
+    if std::env::args_os().nth(2) != Some(std::os::unix::process::parent_id().to_string().into()) {
+        std::process::exit(1);
+    }
     let mut input = Vec::new();
     if let Err(error) = io::stdin().read_to_end(&mut input) {
         eprintln!("cannot read the linker's arguments: {error}");
@@ -26,7 +33,7 @@ pub fn become_lld_if_asked() {
     beamc_llvm_libs::become_lld(arguments.filter_map(|bytes| CStr::from_bytes_with_nul(bytes).ok()))
 }
 
-pub(crate) fn run(arguments: &[OsString]) -> Result<(), Error> {
+pub(crate) fn run(arguments: &[OsString], directory: &Path) -> Result<(), Error> {
     let input: Vec<u8> = arguments
         .iter()
         .flat_map(|argument| argument.as_bytes().iter().chain(&[0]))
@@ -36,7 +43,8 @@ pub(crate) fn run(arguments: &[OsString]) -> Result<(), Error> {
     let running = PathBuf::from("/proc/self/exe");
     let program = if running.exists() { running } else { own_path().map_err(Error::OwnPath)? };
     let mut child = Command::new(program)
-        .arg(SUBCOMMAND)
+        .args([SUBCOMMAND, &std::process::id().to_string()])
+        .current_dir(directory)
         .stdin(Stdio::piped())
         .stderr(Stdio::piped())
         .spawn()

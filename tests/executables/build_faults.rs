@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use beamc_tests::{BUILD_LIMIT, beamc_build, build, run, succeed};
 use libtest_mimic::Trial;
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
 use crate::{LIMIT, artifact, expect_failure, expect_output, trial};
@@ -134,15 +134,41 @@ fn killed() -> Result<()> {
     fs::remove_dir_all(site.path(WORK))?;
     site.kill_when("m.beam", |_| site.names_in(WORK).len() > 1)?;
     site.kill_when("m.beam", |_| site.has(WORK, "beamc-image"))?;
-    site.kill_when("m.beam", |_| site.has("out", ".beamc-link"))?;
+    let mut linker = None;
+    site.kill_when("m.beam", |build| {
+        stop_linker(build).inspect(|&pid| linker = Some(pid)).is_some()
+    })?;
+    expect_end(linker.context("the linker was not seen")?)?;
 
     site.write_module("own")?;
     let executable = site.built()?;
     let work = site.names_in(WORK);
     ensure!(work.iter().all(|name| name.len() == 64), "the cache is left with {work:?}");
+    ensure!(site.names_in("out") == ["m"], "files are left beside the output");
     ensure!(site.names_in("tmp").is_empty(), "temporary files are left");
     ensure!(executable == Site::new()?.built()?, "it differs from a build that was left alone");
     Ok(())
+}
+
+/// Stops the build's lld if it has begun to read its inputs, so that it cannot end by itself.
+fn stop_linker(build: &Child) -> Option<Pid> {
+    let children = fs::read_to_string(format!("/proc/{0}/task/{0}/children", build.id())).ok()?;
+    let child = children.trim().parse().ok()?;
+    let is_linking = fs::read_to_string(format!("/proc/{child}/maps")).ok()?.contains(".o\n");
+    Pid::from_raw(child).filter(|&pid| is_linking && kill_process(pid, Signal::STOP).is_ok())
+}
+
+fn expect_end(process: Pid) -> Result<()> {
+    for _ in 0..6000 {
+        // One that has ended has no mappings, though nothing may have collected its status.
+        let maps = fs::read(format!("/proc/{}/maps", process.as_raw_nonzero()));
+        if maps.unwrap_or_default().is_empty() {
+            return Ok(());
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    kill_process(process, Signal::KILL)?;
+    anyhow::bail!("the linker outlived the build")
 }
 
 fn full_or_read_only_disk() -> Result<()> {
@@ -161,7 +187,7 @@ fn full_or_read_only_disk() -> Result<()> {
 
     let output = "cp out/m older; mount -t tmpfs -o size=1m none out; cp older out/m
         beamc build m.beam -o out/m || { cmp older out/m; ls -A out >left; exit 1; }";
-    expect_failure(&mut site.build_after(output), "the linker failed")?;
+    expect_failure(&mut site.build_after(output), "No space left on device")?;
     ensure!(fs::read_to_string(site.path("left"))? == "m\n", "files are left beside the output");
     site.built().map(drop)
 }

@@ -103,12 +103,9 @@ fn awkward_paths() -> Result<()> {
         command.current_dir(&parent).arg("build").args(arguments).arg("--").arg(input);
         command
     };
-    let output = parent.path().join(AWKWARD.replace('%', ""));
+    let output = inside.join(place);
     for input in ["m.erl", &script] {
-        build(&mut beamc(
-            &[&format!("--output={}", AWKWARD.replace('%', ""))],
-            &place.join(input),
-        ))?;
+        build(&mut beamc(&[&format!("--output={AWKWARD}/{AWKWARD}")], &place.join(input)))?;
         expect_output(Command::new(&output).current_dir(&inside), "{[233],error}")?;
     }
     // Listing the code uses the cache, and needs no compiled OTP in it.
