@@ -14,7 +14,7 @@ Usage: ./x TASK
   bench [NAME]...    Measure executables against the stock VM (--help for options).
   conformance DIR    Compare beamc with the stock VM on Common Test suites (--help for options).
   build [PART]...    Build beamc, or a runtime: x86_64-linux, aarch64-linux, armv7-linux,
-                     x86_64-linux-glibc, aarch64-linux-glibc. The default is beamc and x86_64-linux.
+                     each also with -glibc added. The default is beamc and x86_64-linux.
   dist               Make the tarball of a release, in target/dist.
   exec COMMAND...    Run a command here, with beamc and the toolchain on PATH.
 
@@ -135,7 +135,7 @@ sanitize() {
 
 test_named() {
     local parts=(beamc x86_64-linux ${BEAMC_TARGET:+"$BEAMC_TARGET"})
-    [[ $* != *nif* ]] || parts+=(x86_64-linux-glibc)
+    [[ $* != *nif* ]] || parts+=("${BEAMC_TARGET:-x86_64-linux}-glibc")
     [[ $* != *aarch64* ]] || parts+=(aarch64-linux)
     [[ $* != *armv7* ]] || parts+=(armv7-linux)
     unset BEAMC_ARM
@@ -145,7 +145,7 @@ test_named() {
 }
 
 test_all() {
-    local failed='' parts=(beamc x86_64-linux x86_64-linux-glibc ${BEAMC_TARGET:+"$BEAMC_TARGET"})
+    local failed='' parts=(beamc x86_64-linux x86_64-linux-glibc ${BEAMC_TARGET:+"$BEAMC_TARGET"{,-glibc}})
     if [[ -v BEAMC_ARM ]]; then
         parts+=(aarch64-linux)
         # Without its emulator, which conda-forge lacks, the tests of armv7 are ignored.
@@ -187,7 +187,7 @@ demo)
     exec "$target_dir/demo/warehouse"
     ;;
 dist)
-    packs=({x86_64,aarch64,armv7}-linux {x86_64,aarch64}-linux-glibc)
+    packs=({x86_64,aarch64,armv7}-linux{,-glibc})
     unset BEAMC_NO_CROSS_CRYPTO
     refresh beamc "${packs[@]}"
     "$root/toolchain/dist.sh" "$out" "$target_dir/dist" "${packs[@]}"

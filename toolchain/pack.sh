@@ -14,6 +14,7 @@ cd "$root"
 case $name in
 x86_64-linux | aarch64-linux) triple=${name%-linux}-unknown-linux-musl ;;
 armv7-linux) triple=armv7-unknown-linux-musleabihf ;;
+armv7-linux-glibc) triple=armv7-unknown-linux-gnueabihf ;;
 x86_64-linux-glibc | aarch64-linux-glibc) triple=${name%-linux-glibc}-unknown-linux-gnu ;;
 *) echo "x: there is nothing called '$name' to build; see ./x help" >&2 && exit 2 ;;
 esac

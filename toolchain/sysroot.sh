@@ -4,7 +4,8 @@
 #   sysroot.sh RUST_TRIPLE
 #
 # For musl that is the C library and Rust's standard library, which goes where rustc looks for it.
-# For glibc it is the start files, and stubs that name the symbols of the real libraries.
+# For glibc it is the start files and stubs that name the symbols of the real libraries, and on armv7
+# Rust's library too.
 set -euo pipefail
 
 triple=$1
@@ -17,7 +18,8 @@ export ZIG_GLOBAL_CACHE_DIR=$toolchain/var/cache/zig ZIG_LOCAL_CACHE_DIR=$toolch
 build_libc() {
     local target file
     case $triple in
-    armv7-*) target=(-target arm-linux-musleabihf -mcpu=generic+v7a+vfp3d16-neon-d32) ;;
+    armv7-*-musl*) target=(-target arm-linux-musleabihf -mcpu=generic+v7a+vfp3d16-neon-d32) ;;
+    armv7-*) target=(-target arm-linux-gnueabihf.2.34 -mcpu=generic+v7a+vfp3d16-neon-d32) ;;
     *-musl) target=(-target "${triple/-unknown/}") ;;
     *-gnu) target=(-target "${triple/-unknown/}.2.34") ;;
     esac
@@ -62,5 +64,5 @@ mkdir -p "$home"
 exec 9>"$home/lock"
 flock 9
 provide "$home/libc" build_libc "$("$zig" version)"
-[[ $triple != *-musl* ]] || provide "$home/lib" build_std "$(rustc --version)"
+[[ $triple == *-gnu ]] || provide "$home/lib" build_std "$(rustc --version)"
 echo "$home/libc"

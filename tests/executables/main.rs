@@ -44,7 +44,8 @@ fn main() -> Result<std::process::ExitCode> {
     // Nodes listen and look for epmd, and must meet only each other.
     beamc_tests::network::keep_to_loopback()?;
     std::fs::create_dir_all(artifact(""))?;
-    let on_any_target = [programs::trials()?, generated::trials()?, releases::samples()];
+    let on_any_target =
+        [programs::trials()?, generated::trials()?, releases::samples(), nifs::agreements()];
     let on_this_machine = [
         nifs::trials(),
         node::trials(),

@@ -5,19 +5,20 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Result, ensure};
+use beamc_tests::target::Target;
 use beamc_tests::{BUILD_LIMIT, Finished, beamc_build, build, erlc, in_repository, run, succeed};
 use libtest_mimic::Trial;
 
-use crate::{LIMIT, Shared, artifact, expect_agreement, expect_failure, node, trial};
+use crate::{LIMIT, Shared, artifact, expect_agreement, expect_failure, node, target, trial};
+
+/// These run on any target.
+pub fn agreements() -> Vec<Trial> {
+    let agreement = |(mode, stress)| trial(format!("nifs::{mode}"), move || agrees(stress));
+    [("native", ""), ("gc", "gc"), ("yield", "yield"), ("migrate", "migrate")].map(agreement).into()
+}
 
 pub fn trials() -> Vec<Trial> {
-    let agreement =
-        |mode: &'static str, stress| trial(format!("nifs::{mode}"), move || agrees(stress));
     vec![
-        agreement("native", ""),
-        agreement("gc", "gc"),
-        agreement("yield", "yield"),
-        agreement("migrate", "migrate"),
         trial("nifs::unfit_files_are_named", unfit_files_are_named),
         trial("nifs::a_static_executable_says_why_it_cannot_load", static_cannot_load),
         // It downloads and compiles Rustler.
@@ -26,12 +27,40 @@ pub fn trials() -> Vec<Trial> {
 }
 
 /// The C compiler, still without its sources.
-fn shared_library(output: &Path) -> Result<Command> {
+fn shared_library(output: &Path, target: Target) -> Result<Command> {
     fs::create_dir_all(output.with_file_name(""))?;
-    let headers = Path::new(&std::env::var("OTP")?).join("usr/include");
-    let mut command = Command::new("x86_64-conda-linux-gnu-cc");
+    let mut headers = Path::new(&std::env::var("OTP")?).join("usr/include");
+    if target == Target::Armv7 {
+        headers = with_32_bit_sizes(&headers)?;
+    }
+    let mut command = Command::new(match target {
+        Target::Host => "x86_64-conda-linux-gnu-cc",
+        _ => "x86_64-conda-linux-gnu-zig",
+    });
+    command
+        .args(target.debian_triple().into_iter().flat_map(|name| ["cc", "-O1", "-target", name]));
     command.args(["-shared", "-fPIC", "-Wall", "-Werror", "-I"]).arg(headers).arg("-o").arg(output);
     Ok(command)
+}
+
+/// The headers of a 32-bit installation differ only in the sizes that `configure` found.
+fn with_32_bit_sizes(headers: &Path) -> Result<PathBuf> {
+    let copy = artifact("nifs/include");
+    build(Command::new("cp").arg("-RT").arg(headers).arg(&copy))?;
+    let sizes = copy.join("erl_int_sizes_config.h");
+    let narrow =
+        fs::read_to_string(&sizes)?.replace("OF_LONG 8", "OF_LONG 4").replace("_P 8", "_P 4");
+    fs::write(sizes, narrow)?;
+    Ok(copy)
+}
+
+fn compile_probe(priv_directory: &Path, target: Target) -> Result<()> {
+    let (sources, helper) = (in_repository("tests/nifs"), priv_directory.join("lib/libhelper.so"));
+    let mut library = shared_library(&helper, target)?;
+    build(library.arg(sources.join("helper.c")).arg("-Wl,-soname,libhelper.so"))?;
+    let mut library = shared_library(&priv_directory.join("probe.so"), target)?;
+    library.arg(sources.join("probe.c")).arg("-L").arg(priv_directory.join("lib"));
+    build(library.args(["-lhelper", "-Wl,-rpath,$ORIGIN/lib"]))
 }
 
 struct Probe {
@@ -56,12 +85,7 @@ fn probe() -> Result<&'static Probe> {
         build(
             Command::new("erlc").args(["-DOTHER", "-o"]).arg(&root).arg(sources.join("probe.erl")),
         )?;
-        let helper = built.join("priv/lib/libhelper.so");
-        build(
-            shared_library(&helper)?.arg(sources.join("helper.c")).arg("-Wl,-soname,libhelper.so"),
-        )?;
-        let mut library = shared_library(&built.join("priv/probe.so"))?;
-        build(library.arg(sources.join("probe.c")).arg(&helper).arg("-Wl,-rpath,$ORIGIN/lib"))?;
+        compile_probe(&built.join("priv"), Target::Host)?;
 
         let other_version = root.join("probe.beam");
         let mut erl = Command::new("erl");
@@ -73,10 +97,14 @@ fn probe() -> Result<&'static Probe> {
         ]);
         let stock = succeed(erl.arg(built.join("ebin")).arg("-extra").arg(&other_version), LIMIT)?;
 
+        if target() != Target::Host {
+            compile_probe(&built.join("priv"), target())?;
+        }
         let executable = root.join("executable");
         let mut beamc = beamc_build(&executable, &[]);
         beamc
             .arg(&application)
+            .args(["--target", &target().name()])
             .args(["--priv", &format!("probe={}", built.join("priv").display())]);
         let notes = succeed(&mut beamc, BUILD_LIMIT)?.stderr;
         let note =
@@ -90,7 +118,7 @@ fn probe() -> Result<&'static Probe> {
 
 fn agrees(stress: &str) -> Result<()> {
     let Probe { other_version, executable, stock, .. } = probe()?;
-    let mut command = Command::new(executable);
+    let mut command = target().command(executable);
     expect_agreement(stock, &run(command.arg(other_version).env("BEAMC_STRESS", stress), LIMIT)?)
 }
 
@@ -98,7 +126,8 @@ fn unfit_files_are_named() -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let compile = |directory: &str, name: &str, source: &str, flags: &[&str]| {
         fs::write(scratch.path().join("source.c"), source)?;
-        let mut compiler = shared_library(&scratch.path().join(directory).join(name))?;
+        let mut compiler =
+            shared_library(&scratch.path().join(directory).join(name), Target::Host)?;
         build(compiler.current_dir(&scratch).arg("source.c").args(flags))
     };
     let calling = |name| format!("void {name}(void); void nif_init(void) {{ {name}(); }}");

@@ -137,7 +137,7 @@ NIF(cut_string) {
 
 NIF(format) {
     char text[40];
-    int length = enif_snprintf(text, sizeof text, "%5d|%-3s|%.2f|%lx|%T", 7, "a", 0.5, 1L << 40, argv[0]);
+    int length = enif_snprintf(text, sizeof text, "%5d|%-3s|%.2f|%llx|%T", 7, "a", 0.5, 1LL << 40, argv[0]);
     length = length < (int)sizeof text ? length : -1;
     return enif_make_tuple2(env, enif_make_int(env, length), enif_make_string(env, text, ERL_NIF_LATIN1));
 }

@@ -31,7 +31,8 @@ terms() ->
     <<_:3, Unaligned:80/binary, _/bits>> = binary:copy(<<"abc">>, 30),
     Terms = [0, {0, [0 | 0]}, #{0 => 0}, -1 bsl 63, (1 bsl 64) - 1, 1 bsl 64, -0.0, 'å', 'ω', [], {},
              <<>>, <<1:3>>, Unaligned, maps:from_keys(lists:seq(0, 99), x), self(), make_ref(),
-             fun lists:sum/1],
+             fun lists:sum/1, hd(erlang:ports())
+             | [{N, [N | N], #{N => N}} || Bits <- [29, 32, 61], N <- [1 bsl Bits, (1 bsl Bits) - 1, -1 bsl Bits]]],
     show(rebuilt, [begin [Type, Copy] = probe:rebuild(Term), {Type, Copy =:= Term} end || Term <- Terms]),
     show(strings, [probe:cut_string(String, Size) || String <- ["", "aåb", [x], x], Size <- [1, 3, 4, 9]]),
     show(formatted, [probe:format(Term) || Term <- [0, {a, "text", [1 | 2], <<"long enough">>}]]),

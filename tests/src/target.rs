@@ -22,6 +22,15 @@ impl Target {
         self.to_possible_value().expect("no variant is skipped").get_name().to_owned()
     }
 
+    /// The name that Debian's cross packages, and zig, have for another machine.
+    pub fn debian_triple(self) -> Option<&'static str> {
+        match self {
+            Target::Host => None,
+            Target::Aarch64 => Some("aarch64-linux-gnu"),
+            Target::Armv7 => Some("arm-linux-gnueabihf"),
+        }
+    }
+
     /// qemu, as the least CPU that the target supports.
     fn emulator(self) -> Option<[&'static str; 3]> {
         match self {
@@ -46,6 +55,8 @@ impl Target {
         };
         let mut command = Command::new(emulator);
         command.args(options).arg(executable);
+        // Where a dynamic executable finds glibc.
+        command.envs(self.debian_triple().map(|name| ("QEMU_LD_PREFIX", format!("/usr/{name}"))));
         command
     }
 

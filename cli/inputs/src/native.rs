@@ -56,10 +56,6 @@ pub fn replace_priv(draft: &mut Draft, name: &str, directory: &Path) -> Result<(
 
 /// Fails on a file that cannot run on `target`. Otherwise notes what the machine there must have.
 pub fn examine(draft: &mut Draft, target: Target, is_dynamic: bool) -> Result<Vec<Nif>> {
-    ensure!(
-        !is_dynamic || target != Target::Armv7,
-        "--dynamic: beamc has no NIFs on 32-bit machines"
-    );
     let (mut nifs, mut libraries) = (Vec::new(), Vec::new());
     for (name, application) in &draft.applications {
         for (path, entry) in draft.tree.below(&application.directory().join("priv")) {
@@ -133,7 +129,6 @@ fn check(elf: &Elf, target: Target) -> Result<()> {
     if !elf.defines_nif_init {
         return Ok(());
     }
-    ensure!(target != Target::Armv7, "is a NIF library, and beamc has no NIFs on 32-bit machines");
     let is_libc = |name: &&String| ["libc.", "ld-musl"].iter().any(|start| name.starts_with(start));
     if let Some(libc) = elf.needed.iter().filter(is_libc).find(|name| !is_glibc(name)) {
         bail!("needs the C library {libc}, but an executable with NIFs uses glibc");

@@ -4,50 +4,6 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 
-use beamc_abi::term::NONE;
-use beamc_term::{Atom, Term};
-
-/// `ERL_NIF_TERM`: the word of a term, except that the integer 0 has another. No term is the word 0
-/// on BEAM, so libraries use that for "no term".
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-#[repr(transparent)]
-pub struct NifTerm<'e>(u64, PhantomData<Term<'e>>);
-
-/// An immediate that no term has.
-const ZERO: u64 = 0xF7;
-
-impl<'e> NifTerm<'e> {
-    /// What a NIF returns when it has raised an exception or scheduled another function.
-    pub const NONE: Self = NifTerm(NONE, PhantomData);
-
-    #[inline]
-    pub fn term(self) -> Term<'e> {
-        // SAFETY: a library passes only terms that it was given, while their environment lasts.
-        unsafe { Term::from_raw(if self.0 == ZERO { 0 } else { self.0 }) }
-    }
-
-    /// The terms as they are. They read correctly, but a 0 among them looks like "no term".
-    #[inline]
-    pub fn in_place<'a>(terms: &'a [Term<'e>]) -> &'a [NifTerm<'e>] {
-        // SAFETY: both are transparent wrappers of a word.
-        unsafe { std::slice::from_raw_parts(terms.as_ptr().cast(), terms.len()) }
-    }
-}
-
-impl<'e> From<Term<'e>> for NifTerm<'e> {
-    #[inline]
-    fn from(term: Term<'e>) -> Self {
-        NifTerm(if term.raw() == 0 { ZERO } else { term.raw() }, PhantomData)
-    }
-}
-
-impl From<Atom> for NifTerm<'_> {
-    #[inline]
-    fn from(atom: Atom) -> Self {
-        atom.term().into()
-    }
-}
-
 /// A parameter that is not read. Libraries often pass null for an environment that BEAM ignores.
 pub type Unused = *const c_void;
 

@@ -16,10 +16,10 @@ use beamc_vm::export::enter;
 use beamc_vm::{Bif, Cx, OrBadarg, code};
 use parking_lot::Mutex;
 
-use crate::c::NifTerm;
 use crate::env::Env;
+use crate::handle::NifTerm;
 use crate::library::Library;
-use crate::{callbacks, halting};
+use crate::{callbacks, halting, loans};
 
 pub type Code = for<'e> extern "C" fn(&Env<'e>, c_int, *const NifTerm<'e>) -> NifTerm<'e>;
 
@@ -122,7 +122,8 @@ fn run<'p>(
     let env: Env<'p> =
         unsafe { Env::of_process(&*std::ptr::from_ref(cx), &*std::ptr::from_ref(library)) };
     let _delay = library.delays_halt.load(Ordering::Relaxed).then(halting::delay);
-    let call = || (function.code)(&env, arguments.len() as c_int, env.lend_terms(arguments));
+    let call =
+        || (function.code)(&env, arguments.len() as c_int, loans::array(Some(&env), arguments));
     let result = function.thread.run(call);
     if function.thread != ThreadType::Normal {
         cx.spend_slice();

@@ -2,17 +2,17 @@
 
 use std::any::Any;
 use std::cell::Cell;
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use beamc_term::{Heap, OwnedTerm, Term, ToTerm, atom};
 use beamc_vm::Cx;
 use parking_lot::Mutex;
 
-use crate::c::NifTerm;
 use crate::call::Function;
+use crate::handle::NifTerm;
 use crate::library::Library;
 use crate::load::Loading;
+use crate::loans::{self, Loans};
 
 pub struct Env<'e> {
     owner: Owner<'e>,
@@ -24,7 +24,8 @@ pub struct Env<'e> {
     /// The function that is to go on with the call, and a tuple of its arguments.
     pub next: Cell<Option<(Function, Term<'e>)>>,
     /// Several threads may read the terms of one environment.
-    loans: Mutex<Loans<'e>>,
+    pub loans: Mutex<Loans>,
+    kept: Mutex<Vec<Box<dyn Any>>>,
 }
 
 enum Owner<'e> {
@@ -32,22 +33,19 @@ enum Owner<'e> {
     Independent(Box<Heap>),
 }
 
-/// Memory that the library may point into for as long as the environment's terms last.
-#[derive(Default)]
-struct Loans<'e> {
-    /// By content: a tuple of another environment may be gone, and its address used again.
-    tuples: BTreeSet<Box<[NifTerm<'e>]>>,
-    others: Vec<Box<dyn Any>>,
-}
-
-/// Beyond this many elements, looking for a 0 would change what reading a tuple costs.
-const LONGEST_SEARCH: usize = 256;
-
 impl<'e> Env<'e> {
     #[inline]
     fn new(owner: Owner<'e>, library: Option<&'e Arc<Library>>) -> Self {
         let (exception, next) = (Cell::new(None), Cell::new(None));
-        Env { owner, library, loading: None, exception, next, loans: Mutex::default() }
+        Env {
+            owner,
+            library,
+            loading: None,
+            exception,
+            next,
+            loans: Mutex::default(),
+            kept: Mutex::default(),
+        }
     }
 
     #[inline]
@@ -78,7 +76,12 @@ impl<'e> Env<'e> {
 
     #[inline]
     pub fn make(&self, value: impl ToTerm<'e>) -> NifTerm<'e> {
-        self.heap().make(value).into()
+        self.handle(self.heap().make(value))
+    }
+
+    #[inline]
+    pub fn handle(&self, term: Term<'e>) -> NifTerm<'e> {
+        loans::handle(Some(self), term)
     }
 
     /// An independent heap is not told of purges, so it cannot share a module's literals.
@@ -98,21 +101,7 @@ impl<'e> Env<'e> {
         self.raise(atom!("badarg").term())
     }
 
-    /// The elements of a tuple or the arguments of a call, as an array for the library to read.
-    #[inline]
-    pub fn lend_terms(&self, terms: &[Term<'e>]) -> *const NifTerm<'e> {
-        if terms.len() > LONGEST_SEARCH || terms.iter().all(|term| term.raw() != 0) {
-            return NifTerm::in_place(terms).as_ptr();
-        }
-        let converted: Box<[_]> = terms.iter().copied().map(NifTerm::from).collect();
-        let tuples = &mut self.loans.lock().tuples;
-        let start = tuples.get(&converted).unwrap_or(&converted).as_ptr();
-        // An equal one that is there stays.
-        tuples.insert(converted);
-        start
-    }
-
     pub fn keep(&self, value: Box<dyn Any>) {
-        self.loans.lock().others.push(value);
+        self.kept.lock().push(value);
     }
 }

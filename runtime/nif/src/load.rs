@@ -13,9 +13,10 @@ use beamc_vm::Cx;
 use beamc_vm::nifs::{self, Refusal, Request};
 use parking_lot::Mutex;
 
-use crate::c::{NifTerm, Text};
+use crate::c::Text;
 use crate::call::{self, Code, Function, ThreadType};
 use crate::env::Env;
+use crate::handle::NifTerm;
 use crate::library::{LOADING_OR_UNLOADING, Library, Unload};
 use crate::resource_type::{self, Opened};
 use crate::shared_object::SharedObject;
@@ -202,7 +203,7 @@ impl Declaration {
         let cx = unsafe { &*std::ptr::from_ref(cx).cast::<Cx<'_>>() };
         let mut env = Env::of_process(cx, library);
         env.loading = Some(&loading);
-        let (private, info) = (library.private.as_ptr(), request.load_info.into());
+        let (private, info) = (library.private.as_ptr(), env.handle(request.load_info));
         let previous = request.previous.and_then(|any| (any as &dyn Any).downcast_ref::<Loaded>());
         let (callback, status) = ThreadType::Normal.run(|| match (previous, self.upgrade) {
             (None, _) => Ok((atom!("load"), self.load.map_or(0, |load| load(&env, private, info)))),

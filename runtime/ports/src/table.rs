@@ -63,7 +63,9 @@ fn shard(port: Port) -> &'static Shard {
 /// `None` if there are too many.
 pub fn insert(create: impl FnOnce(Port) -> State) -> Option<Shared> {
     COUNT.fetch_update(Relaxed, Relaxed, |count| (count < limit()).then_some(count + 1)).ok()?;
-    let port = Port::new(NEXT.fetch_add(1, Relaxed));
+    let mut numbers = std::iter::repeat_with(|| Port::nth(NEXT.fetch_add(1, Relaxed)));
+    // Numbers wrap around, and an old port may still have one.
+    let port = numbers.find(|&port| !shard(port).ports.read().contains_key(&port.number()))?;
     let shared = Arc::new(Mutex::new(create(port)));
     shard(port).ports.write().insert(port.number(), shared.clone());
     Some(shared)

@@ -26,6 +26,13 @@ macro_rules! local_identifier {
                 Self(number << 8 | $tag)
             }
 
+            /// The one that a node gives out after `count` others. With 32-bit addresses the numbers
+            /// wrap around sooner, so that a NIF can hold one in a word.
+            #[inline]
+            pub const fn nth(count: u64) -> Self {
+                Self::new(if usize::BITS == 32 { count % (1 << 27) } else { count })
+            }
+
             #[inline]
             pub const fn number(self) -> u64 {
                 self.0 >> 8

@@ -8,8 +8,9 @@ use std::ptr;
 use beamc_term::external::{self, Decoder, Encoding};
 use beamc_term::{Heap, Term, iolist};
 
-use crate::c::{Elements, NifTerm, Out, Unused};
+use crate::c::{Elements, Out, Unused};
 use crate::env::Env;
+use crate::handle::NifTerm;
 use crate::resource::PADDING;
 
 /// The start of `ErlNifBinary`: the four words that it has in every version of the API.
@@ -185,6 +186,6 @@ extern "C" fn enif_binary_to_term<'e>(
     let mut decoder = Decoder::new(env.heap(), external::installed_funs());
     decoder.safe = options == SAFE;
     let decoded = matches!(options, 0 | SAFE).then(|| decoder.decode(data.take(size))).flatten();
-    out.give(decoded.map(|(term, _)| term));
+    out.give(decoded.map(|(term, _)| env.handle(term)));
     decoded.map_or(0, |(_, used)| used)
 }

@@ -7,9 +7,10 @@ use beamc_term::Atom;
 use beamc_vm::code::MAX_ARITY;
 use beamc_vm::scheduler::SLICE_REDUCTIONS;
 
-use crate::c::{Elements, NifTerm, Out, Text};
+use crate::c::{Elements, Out, Text};
 use crate::call::{Code, Function, ThreadType};
 use crate::env::Env;
+use crate::handle::NifTerm;
 use crate::library::Notice;
 
 #[unsafe(no_mangle)]
@@ -27,7 +28,7 @@ extern "C" fn enif_clear_env(env: &mut Env<'_>) {
 
 #[unsafe(no_mangle)]
 extern "C" fn enif_make_copy<'e>(env: &Env<'e>, term: NifTerm<'_>) -> NifTerm<'e> {
-    env.copy(term.term()).into()
+    env.handle(env.copy(term.term()))
 }
 
 #[unsafe(no_mangle)]
@@ -47,7 +48,7 @@ extern "C" fn enif_raise_exception<'e>(env: &Env<'e>, reason: NifTerm<'e>) -> Ni
 
 #[unsafe(no_mangle)]
 extern "C" fn enif_has_pending_exception<'e>(env: &Env<'e>, out: Out<'_, NifTerm<'e>>) -> c_int {
-    out.give(env.exception.get())
+    out.give(env.exception.get().map(|reason| env.handle(reason)))
 }
 
 #[unsafe(no_mangle)]

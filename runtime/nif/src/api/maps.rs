@@ -4,8 +4,10 @@ use std::ffi::c_int;
 
 use beamc_term::{Map, Pair};
 
-use crate::c::{Elements, NifTerm, Out, Unused};
+use crate::c::{Elements, Out, Unused};
 use crate::env::Env;
+use crate::handle::NifTerm;
+use crate::loans;
 
 #[unsafe(no_mangle)]
 extern "C" fn enif_make_new_map<'e>(env: &Env<'e>) -> NifTerm<'e> {
@@ -33,12 +35,13 @@ extern "C" fn enif_get_map_size(_: Unused, map: NifTerm<'_>, out: Out<'_, usize>
 
 #[unsafe(no_mangle)]
 extern "C" fn enif_get_map_value<'e>(
-    _: Unused,
+    env: Option<&Env<'e>>,
     map: NifTerm<'e>,
     key: NifTerm<'e>,
     out: Out<'_, NifTerm<'e>>,
 ) -> c_int {
-    out.give(map.term().as_map().and_then(|map| map.get(key.term())))
+    let value = map.term().as_map().and_then(|map| map.get(key.term()));
+    out.give(value.map(|value| loans::handle(env, value)))
 }
 
 #[unsafe(no_mangle)]
@@ -77,7 +80,9 @@ extern "C" fn enif_make_map_remove<'e>(
 
 /// `ErlNifMapIterator`, whose seven words are ours to lay out.
 struct MapIterator<'e> {
-    map: Map<'e>,
+    /// A term itself would need more alignment than a 32-bit library gives.
+    map: NifTerm<'e>,
+    size: usize,
     /// From 1. It is 0 before the first pair, and one more than the size after the last.
     position: usize,
     /// Those of a large map, which can be walked in only one direction.
@@ -97,7 +102,8 @@ extern "C" fn enif_map_iterator_create<'e>(
     const LAST: c_int = 2;
     let map = map.term().as_map().filter(|_| matches!(start, FIRST | LAST));
     out.give(map.map(|map| MapIterator {
-        map,
+        map: map.term().into(),
+        size: map.len(),
         position: if start == FIRST { 1 } else { map.len() },
         pairs: if map.as_flat().is_some() { Vec::new() } else { map.iter().collect() },
     }))
@@ -110,18 +116,18 @@ extern "C" fn enif_map_iterator_destroy(_: Unused, iterator: &mut MapIterator<'_
 
 #[unsafe(no_mangle)]
 extern "C" fn enif_map_iterator_is_head(_: Unused, iterator: &MapIterator<'_>) -> c_int {
-    (iterator.map.is_empty() || iterator.position == 0).into()
+    (iterator.size == 0 || iterator.position == 0).into()
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn enif_map_iterator_is_tail(_: Unused, iterator: &MapIterator<'_>) -> c_int {
-    (iterator.map.is_empty() || iterator.position > iterator.map.len()).into()
+    (iterator.size == 0 || iterator.position > iterator.size).into()
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn enif_map_iterator_next(_: Unused, iterator: &mut MapIterator<'_>) -> c_int {
-    iterator.position = iterator.position.min(iterator.map.len()) + 1;
-    (iterator.position <= iterator.map.len()).into()
+    iterator.position = iterator.position.min(iterator.size) + 1;
+    (iterator.position <= iterator.size).into()
 }
 
 #[unsafe(no_mangle)]
@@ -132,16 +138,16 @@ extern "C" fn enif_map_iterator_prev(_: Unused, iterator: &mut MapIterator<'_>) 
 
 #[unsafe(no_mangle)]
 extern "C" fn enif_map_iterator_get_pair<'e>(
-    _: Unused,
+    env: Option<&Env<'e>>,
     iterator: &MapIterator<'e>,
     key: Out<'_, NifTerm<'e>>,
     value: Out<'_, NifTerm<'e>>,
 ) -> c_int {
     let index = iterator.position.wrapping_sub(1);
-    let pair = match iterator.map.as_flat() {
+    let pair = match iterator.map.term().as_map().and_then(Map::as_flat) {
         Some((keys, values)) => keys.get(index).map(|&key| (key, values[index])),
         None => iterator.pairs.get(index).copied(),
     };
-    key.give(pair.map(|pair| pair.0));
-    value.give(pair.map(|pair| pair.1))
+    key.give(pair.map(|pair| loans::handle(env, pair.0)));
+    value.give(pair.map(|pair| loans::handle(env, pair.1)))
 }

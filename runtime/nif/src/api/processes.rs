@@ -6,35 +6,36 @@ use beamc_ports::ByteQueue;
 use beamc_term::{Pid, Port, Term, atom};
 use beamc_vm::{Peer, names, ports};
 
-use crate::c::{NifTerm, Out, Unused};
+use crate::c::{Out, Unused};
 use crate::call::ThreadType;
 use crate::env::Env;
+use crate::handle::NifTerm;
 
 /// `ErlNifPid`: a local pid, or `undefined`. The header's macros read it as a term.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub struct NifPid(Term<'static>);
+pub struct NifPid(NifTerm<'static>);
 
 /// `ErlNifPort`
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-struct NifPort(Term<'static>);
+struct NifPort(NifTerm<'static>);
 
 impl NifPid {
     pub fn pid(self) -> Option<Pid> {
-        self.0.as_pid()
+        self.0.term().as_pid()
     }
 }
 
 impl From<Pid> for NifPid {
     fn from(pid: Pid) -> NifPid {
-        NifPid(pid.term())
+        NifPid(pid.term().into())
     }
 }
 
 impl From<Port> for NifPort {
     fn from(port: Port) -> NifPort {
-        NifPort(port.term())
+        NifPort(port.term().into())
     }
 }
 
@@ -56,7 +57,7 @@ extern "C" fn enif_get_local_port(_: Unused, term: NifTerm<'_>, out: Out<'_, Nif
 
 #[unsafe(no_mangle)]
 extern "C" fn enif_set_pid_undefined(out: Out<'_, NifPid>) {
-    out.set(NifPid(atom!("undefined").term()));
+    out.set(NifPid(atom!("undefined").into()));
 }
 
 #[unsafe(no_mangle)]
@@ -96,7 +97,7 @@ extern "C" fn enif_is_process_alive(_: Unused, pid: &NifPid) -> c_int {
 
 #[unsafe(no_mangle)]
 extern "C" fn enif_is_port_alive(_: Unused, port: &NifPort) -> c_int {
-    port.0.as_port().is_some_and(ports::is_alive).into()
+    port.0.term().as_port().is_some_and(ports::is_alive).into()
 }
 
 /// The message is copied, whichever environment it is in.
@@ -119,7 +120,7 @@ extern "C" fn enif_port_command(
     data: NifTerm<'_>,
 ) -> c_int {
     let command = || {
-        let (port, data) = (to.0.as_port()?, ByteQueue::from_iodata(data.term())?);
+        let (port, data) = (to.0.term().as_port()?, ByteQueue::from_iodata(data.term())?);
         beamc_ports::force_command(caller.cx().map(|cx| cx.pid()), port, data)
     };
     command().is_some().into()

@@ -7,8 +7,9 @@ use beamc_term::{Bits, Heap, OwnedBytes, Term};
 use libc::iovec;
 
 use super::binaries::Binary;
-use crate::c::{NifTerm, Out};
+use crate::c::Out;
 use crate::env::Env;
+use crate::handle::NifTerm;
 
 /// `ErlNifIOQueue`, and what is behind an `ErlNifIOVec`.
 #[derive(Default)]

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use beamc_term::{Atom, Pid, Reference};
 
 use super::NifPid;
-use crate::c::{Elements, NifTerm, Out, Text, Unused};
+use crate::c::{Elements, Out, Text, Unused};
 use crate::env::Env;
+use crate::handle::NifTerm;
 use crate::resource::{Object, PADDING};
 use crate::resource_type::{self, Callbacks, Opened, ResourceType};
 use crate::resource_type::{Destructor, Down, DynamicCall, Stop};
@@ -180,12 +181,12 @@ extern "C" fn enif_dynamic_resource_call(
 #[repr(C, packed)]
 pub struct Monitor {
     id: u64,
-    _rest: [u64; 3],
+    _rest: [u8; 4 * size_of::<usize>() - size_of::<u64>()],
 }
 
 impl Monitor {
     fn new(id: u64) -> Monitor {
-        Monitor { id, _rest: [0; 3] }
+        Monitor { id, _rest: [0; _] }
     }
 }
 

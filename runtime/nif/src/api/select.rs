@@ -12,8 +12,9 @@ use beamc_term::{Atom, OwnedTerm, Pid, Term, atom};
 use parking_lot::Mutex;
 
 use super::NifPid;
-use crate::c::{NifTerm, Unused};
+use crate::c::Unused;
 use crate::env::Env;
+use crate::handle::NifTerm;
 use crate::resource::{Object, Resource};
 
 mod mode {

@@ -8,8 +8,9 @@ use beamc_bifs_process::{system, unique_integer};
 use beamc_sys::clock::Clock;
 use beamc_vm::time;
 
-use crate::c::{Buffer, NifTerm, Text};
+use crate::c::{Buffer, Text};
 use crate::env::Env;
+use crate::handle::NifTerm;
 use crate::load::api_version;
 use crate::shared_object::{self, SharedObject};
 

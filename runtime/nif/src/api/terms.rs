@@ -4,8 +4,10 @@ use std::ffi::{c_int, c_long, c_uint, c_ulong};
 
 use beamc_term::{Reference, Term, View};
 
-use crate::c::{Elements, NifTerm, Out, Unused};
+use crate::c::{Elements, Out, Unused};
 use crate::env::Env;
+use crate::handle::NifTerm;
+use crate::loans;
 
 macro_rules! tests {
     ($($name:ident => |$term:ident| $test:expr;)*) => {$(
@@ -58,14 +60,14 @@ macro_rules! integers {
         #[unsafe(no_mangle)]
         extern "C" fn $make<'e>(env: Option<&Env<'e>>, value: $type) -> NifTerm<'e> {
             match i64::try_from(i128::from(value)).ok().and_then(Term::try_small) {
-                Some(small) => small.into(),
+                Some(small) => loans::handle(env, small),
                 None => env.map_or(NifTerm::NONE, |env| env.make(value)),
             }
         }
     )*};
 }
 
-// The header maps the 64-bit forms onto `long`, but Rustler asks for them by name.
+// Where `long` has 64 bits the header maps those forms onto it, but Rustler asks for them by name.
 integers! {
     c_int => enif_get_int, enif_make_int;
     c_uint => enif_get_uint, enif_make_uint;
@@ -99,7 +101,7 @@ extern "C" fn enif_get_tuple<'e>(
 ) -> c_int {
     let Some(elements) = term.term().as_tuple() else { return 0 };
     arity.set(elements.len() as c_int);
-    array.set(env.map_or(NifTerm::in_place(elements).as_ptr(), |env| env.lend_terms(elements)));
+    array.set(loans::array(env, elements));
     1
 }
 
@@ -139,14 +141,14 @@ extern "C" fn enif_make_list_cell<'e>(
 
 #[unsafe(no_mangle)]
 extern "C" fn enif_get_list_cell<'e>(
-    _: Unused,
+    env: Option<&Env<'e>>,
     list: NifTerm<'e>,
     head: Out<'_, NifTerm<'e>>,
     tail: Out<'_, NifTerm<'e>>,
 ) -> c_int {
     let Some((first, rest)) = list.term().as_cons() else { return 0 };
-    head.set(first.into());
-    tail.set(rest.into());
+    head.set(loans::handle(env, first));
+    tail.set(loans::handle(env, rest));
     1
 }
 

@@ -5,8 +5,9 @@ use std::ffi::{c_int, c_uint};
 
 use beamc_term::{Atom, Term};
 
-use crate::c::{Buffer, Elements, NifTerm, Out, Text, Unused};
+use crate::c::{Buffer, Elements, Out, Text, Unused};
 use crate::env::Env;
+use crate::handle::NifTerm;
 
 /// `ErlNifCharEncoding`
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef uint64_t Term;
+typedef uintptr_t Term;
 typedef struct Env Env;
 typedef void Notice(void *);
 
@@ -80,6 +80,8 @@ static int directive(FILE *stream, const char **format, va_list *arguments) {
         size_t limit = precision < 0 ? SIZE_MAX : (size_t)precision;
         return (int)beamc_nif_print(stream, va_arg(*arguments, Term), limit);
     }
+    if (strchr("diouxX", conversion) && (*size == 'j' || *size == 'L' || strncmp(size, "ll", 2) == 0))
+        return PRINT(long long);
     if (strchr("cdiouxX", conversion))
         return size_length > 0 && *size != 'h' ? PRINT(long) : PRINT(int);
     if (strchr("aAeEfFgG", conversion))

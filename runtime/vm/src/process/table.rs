@@ -262,7 +262,7 @@ pub(super) fn occupy() -> Option<(Pid, &'static Slot)> {
     slot.pending_exits.store(0, Release);
     slot.set_scheduler(crate::scheduler::current().index());
     for _ in 0..limit() {
-        let pid = Pid::new(NEXT_NUMBER.0.fetch_add(1, Relaxed));
+        let pid = Pid::nth(NEXT_NUMBER.0.fetch_add(1, Relaxed));
         let new = ptr::from_ref(slot).cast_mut();
         if directory_entry(pid).compare_exchange(ptr::null_mut(), new, AcqRel, Relaxed).is_ok() {
             slot.occupant.store(pid.term().raw(), Release);
