@@ -12,8 +12,8 @@ use crate::cursor::Cursor;
 use crate::error::Problem;
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
-/// A gzipped file that holds more is read as one that was cut short.
-const MOST_INFLATED_BYTES: u64 = 512 << 20;
+/// A gzipped file or a literal table that holds more is read as one that was cut short.
+pub(crate) const MOST_INFLATED_BYTES: u64 = 512 << 20;
 const LAMBDA_ENTRY_LEN: usize = 24;
 
 /// The name of each chunk, and where its contents are.

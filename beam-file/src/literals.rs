@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use flate2::bufread::ZlibDecoder;
 
+use crate::container::MOST_INFLATED_BYTES;
 use crate::cursor::Cursor;
 use crate::error::Problem;
 
@@ -22,7 +23,7 @@ impl EncodedLiterals {
             0 => bytes.extend_from_slice(chunk.0),
             size => {
                 ZlibDecoder::new(chunk.0)
-                    .take(size.into())
+                    .take(MOST_INFLATED_BYTES.min(size.into()))
                     .read_to_end(&mut bytes)
                     .map_err(|_| "bad compressed data")?;
             }
