@@ -17,8 +17,9 @@ jobs:
           persist-credentials: false
       - name: Put the runner's conda on PATH
         run: echo "$CONDA/condabin" >>"$GITHUB_PATH"
-      - run: sudo apt-get update && sudo apt-get install -y qemu-user
-      - run: BEAMC_ARM=1 .ci/run
+      - run: .ci/run
+      - run: BEAMC_OTP=27 ./x test ::native
+      - run: BEAMC_OTP=29 ./x test ::native
       - run: ./x dist
       - name: Check that the tag names this version
         run: test -f "target/dist/beamc-${GITHUB_REF_NAME#v}-x86_64-linux.tar.gz"

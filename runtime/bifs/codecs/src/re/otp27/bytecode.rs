@@ -301,3 +301,39 @@ impl<'a> Reader<'a> {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Puts a header before the code, which is in hexadecimal.
+    fn compiled(options: u32, groups: u8, code: &str) -> Vec<u8> {
+        let mut bytes = [&b"ERCP"[..], &[0; 4], &options.to_le_bytes(), &[0; 52]].concat();
+        (bytes[30], bytes[34]) = (groups, 64);
+        let pairs = (0..code.len()).step_by(2).map(|at| &code[at..at + 2]);
+        bytes.extend(pairs.map(|pair| u8::from_str_radix(pair, 16).unwrap()));
+        bytes
+    }
+
+    // `BEAMC_OTP=27 ./x test stored_patterns` compares many more with the stock VM.
+    #[test]
+    fn copies_of_a_group_become_one_and_cut_code_is_refused() {
+        // OTP 27's code for `(a+){2,3}b`.
+        let whole = compiled(
+            0,
+            1,
+            "83002485000700012361780007850007000123617800079285000700012B617800071D6278002400",
+        );
+        assert_eq!(decompile(&whole).unwrap().0, r"(?:(\x{61}{1,}){2,3}\x{62})");
+        assert!((0..whole.len() - 1).all(|length| decompile(&whole[..length]).is_none()));
+    }
+
+    #[test]
+    fn properties_and_sets_of_cases_are_named() {
+        // For `k\p{Greek}*?` with `unicode` and `caseless`.
+        let (text, syntax) =
+            decompile(&compiled(0x801, 0, "83000A1009475610041378000A00")).unwrap();
+        assert_eq!(text, r"(?:(?i:\x{4b})\p{sc:Greek}{0,}?)");
+        assert_eq!(syntax.flags, PCRE2_UTF | PCRE2_DUPNAMES);
+    }
+}
