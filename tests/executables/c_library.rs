@@ -68,8 +68,8 @@ fn time_zones() -> Result<()> {
         [io:format("~w ~w ~w~n", [T, erlang:universaltime_to_localtime(T), calendar:local_time_to_universal_time_dst(T)])
          || Day <- Days, Day > Since, Hour <- [0, 1, 2, 3, 16], T <- [{Day, {Hour, 30, 0}}]]"#;
 
-    let otp = std::env::var_os("OTP").context("OTP is not set: run this through ./x")?;
-    let files = Path::new(&otp).join("../../share/zoneinfo").canonicalize()?;
+    let toolchain = std::env::var_os("LLVM_SYS_221_PREFIX").context("run this through ./x")?;
+    let files = Path::new(&toolchain).join("share/zoneinfo").canonicalize()?;
     let named = ["Europe/Stockholm", "America/New_York", "Australia/Sydney", "Asia/Tokyo"];
     let more = ["Europe/Moscow", "America/Sao_Paulo", "Asia/Kathmandu", "UTC"];
     // glibc applies a rule only from 1970 on, and musl to every year.

@@ -153,12 +153,13 @@ fn bad_input_is_explained() -> Result<()> {
     Ok(())
 }
 
-/// Before and after a restart. `zstd` has an `on_load` function, and the others start out loaded.
+/// Before and after a restart. `zstd`, which OTP 27 lacks, has an `on_load` function, and the others start out loaded.
 fn code_server_knows_the_modules() -> Result<()> {
     const CHECK: &str = r#"
         Known = fun(M) -> M:module_info(module), {file, F} = code:is_loaded(M), F = code:which(M), filelib:is_file(F) end,
+        OnLoad = case erlang:system_info(otp_release) of "27" -> digraph; _ -> zstd end,
         Unknown = erlang:loaded() -- [M || {M, _} <- code:all_loaded()],
-        io:format("~w~n", [{code:get_mode(), [Known(M) || M <- [lists, digraph, zstd]], Unknown -- [logger_server]}]),
+        io:format("~w~n", [{code:get_mode(), [Known(M) || M <- [lists, digraph, OnLoad]], Unknown -- [logger_server]}]),
         case os:getenv("RESTARTED") of false -> os:putenv("RESTARTED", "1"), init:restart(); _ -> halt() end."#;
     for mode in ["interactive", "embedded"] {
         let mut command = Command::new(node::with(&[])?);

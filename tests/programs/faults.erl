@@ -20,8 +20,7 @@ full_disk() ->
 
 %% Whatever was acknowledged must be there after the repair.
 killed_writer() ->
-    {ok, Peer, _} = peer:start(#{connection => standard_io, args => ["-mnesia", "dir", "\"db\""]}),
-    Call = fun(Module, Function, Arguments) -> peer:call(Peer, Module, Function, Arguments, infinity) end,
+    {Peer, Call} = start_node(),
     ok = Call(mnesia, create_schema, [[nonode@nohost]]),
     ok = Call(mnesia, start, []),
     [{atomic, ok} = Call(mnesia, create_table, [Copies, [{Copies, [nonode@nohost]}]]) || Copies <- tables()],
@@ -34,18 +33,22 @@ killed_writer() ->
     timer:sleep(50),
     os:cmd("kill -9 " ++ Victim),
     receive {'DOWN', Monitor, _, _, _} -> ok end,
-    application:set_env(mnesia, dir, "db"),
-    %% Repairs are reported on the group leader, with counts that vary.
+    %% Repairs are reported to the user, with paths and counts that vary.
     {ok, Silence} = file:open("/dev/null", [write]),
     Output = group_leader(),
     group_leader(Silence, self()),
-    ok = mnesia:start(),
-    ok = mnesia:wait_for_tables(tables(), infinity),
-    Kept = [lists:all(fun(Key) -> mnesia:dirty_read(Table, Key) =:= [{Table, Key, Key}] end, lists:seq(1, 200))
+    {Successor, Ask} = start_node(),
+    ok = Ask(mnesia, start, []),
+    ok = Ask(mnesia, wait_for_tables, [tables(), infinity]),
+    Kept = [lists:all(fun(Key) -> Ask(mnesia, dirty_read, [Table, Key]) =:= [{Table, Key, Key}] end, lists:seq(1, 200))
             || Table <- tables()],
-    stopped = mnesia:stop(),
+    peer:stop(Successor),
     group_leader(Output, self()),
     io:format("~w~n", [Kept]).
+
+start_node() ->
+    {ok, Peer, _} = peer:start(#{connection => standard_io, args => ["-mnesia", "dir", "\"db\""]}),
+    {Peer, fun(Module, Function, Arguments) -> peer:call(Peer, Module, Function, Arguments, infinity) end}.
 
 tables() -> [disc_copies, disc_only_copies].
 
