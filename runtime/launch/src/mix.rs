@@ -172,7 +172,8 @@ impl Script {
         self.client(cx, Front::Cli, "rpc", words!["--rpc-eval", &self.node, expression])
     }
 
-    /// A hidden node that connects to the running one.
+    /// A hidden node that connects to the running one. It must not become the port mapper, or a node
+    /// that is just starting would register with it and be out of reach when it ends.
     fn client(
         &self,
         cx: Context,
@@ -180,7 +181,7 @@ impl Script {
         prefix: &str,
         extra: Vec<OsString>,
     ) -> Result<Plan> {
-        let mut line = words!["-hidden"];
+        let mut line = words!["-hidden", "-dist_listen", "false", "-start_epmd", "false"];
         line.extend(self.naming(&concat(&[&format!("{prefix}-{}-", random_hex(2)?), &self.node]))?);
         line.extend(self.common(&cx, front, &self.clean_boot, &self.remote_vm_args));
         line.push("-extra".into());

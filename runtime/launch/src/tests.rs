@@ -81,6 +81,12 @@ fn the_port_mapper_is_served_for_a_named_node_or_on_request() {
 }
 
 #[test]
+fn a_command_for_a_running_node_never_serves_the_port_mapper() {
+    let serves = |command| start(mix(&[command], &[("RELEASE_COOKIE", "c")], "", "")).boot.epmd;
+    assert!(serves("start") && !serves("pid") && !serves("remote"));
+}
+
+#[test]
 fn bad_flags_are_named() {
     let error = |arguments| {
         plan_of(Program::Erl, arguments, &[], &[("a", "-args_file /$beamc/releases/1/a")])
