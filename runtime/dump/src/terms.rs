@@ -1,7 +1,7 @@
 //! Terms in a dump. An immediate is written in place. Anything else is named by its address and has
 //! a line of its own, so what is shared is written once.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::io::{Result, Write};
 
 use base64::display::Base64Display;
@@ -12,10 +12,26 @@ use beamc_term::{Term, View};
 /// A longer binary gets a section, which processes share.
 const LONGEST_INLINE_BINARY: usize = 64;
 
+/// A bit for each word of the memory that holds terms. A set of addresses would take as much as the
+/// heap itself, and the dump may be of a node that has run out of memory.
+#[derive(Default)]
+struct TermSet(HashMap<(u64, bool), Box<[u64; 256]>>);
+
+impl TermSet {
+    /// Says whether the term is new.
+    fn insert(&mut self, term: Term<'_>) -> bool {
+        let (word, bit) = (term.raw() / 8 / 64, 1 << (term.raw() / 8 % 64));
+        // An atom's number could be mistaken for an address.
+        let bits = self.0.entry((word / 256, term.is_atom())).or_insert_with(|| Box::new([0; _]));
+        let bits = &mut bits[(word % 256) as usize];
+        std::mem::replace(bits, *bits | bit) & bit == 0
+    }
+}
+
 /// The terms that have been named, and those of them whose lines are still to be written.
 #[derive(Default)]
 struct Area<'a> {
-    named: HashSet<u64>,
+    named: TermSet,
     pending: Vec<Term<'a>>,
 }
 
@@ -51,7 +67,7 @@ impl<'a> Terms<'a> {
             _ => {
                 let is_shared = self.is_in_literals || term.is_literal();
                 let area = if is_shared { &mut self.literals } else { &mut self.heap };
-                if area.named.insert(term.raw()) {
+                if area.named.insert(term) {
                     area.pending.push(term);
                 }
                 format!("H{:X}", term.raw())
@@ -109,7 +125,7 @@ impl<'a> Terms<'a> {
         while let Some(term) = self.heap.pending.pop() {
             self.write_line(out, term)?;
         }
-        self.heap.named = HashSet::new();
+        self.heap.named = TermSet::default();
         Ok(())
     }
 
