@@ -119,7 +119,7 @@ dialyze() {
 
 lint() {
     cargo fmt --all --check
-    shellcheck x .ci/run toolchain/cc toolchain/*.sh bench/chart bench/http/compare runtime/entry/*.sh examples/*/*.sh .github/action/*.sh
+    shellcheck x .ci/run tests/*.sh toolchain/cc toolchain/*.sh bench/chart bench/http/compare runtime/entry/*.sh examples/*/*.sh .github/action/*.sh
     actionlint .github/workflows/*.yml
     cargo clippy --quiet --workspace --all-targets -- -D warnings
     dialyze

@@ -12,7 +12,9 @@ main(_) ->
     ok = net_kernel:monitor_nodes(true, #{node_type => all, nodedown_reason => true}),
     start_node(main),
     show(started, next()),
-    [cluster(Name, Options) || {Name, Options} <- [{twin, #{}}, {stock, #{exec => stock_erl()}}]],
+    %% Under qemu, only this script can start the executable again.
+    Twin = maps:from_list([{exec, "/$beamc/bin/erl"} || os:getenv("EMULATED") =/= false]),
+    [cluster(Name, Options) || {Name, Options} <- [{twin, Twin}, {stock, #{exec => stock_erl()}}]],
     unreachable(),
     ok = net_kernel:stop(),
     until(fun() -> not is_alive() end),

@@ -31,12 +31,12 @@ impl Target {
         }
     }
 
-    /// qemu, as the least CPU that the target supports.
-    fn emulator(self) -> Option<[&'static str; 3]> {
+    /// qemu, and the least CPU that the target supports.
+    fn emulator(self) -> Option<[&'static str; 2]> {
         match self {
             Target::Host => None,
-            Target::Aarch64 => Some(["qemu-execve-aarch64", "-cpu", "cortex-a53"]),
-            Target::Armv7 => Some(["qemu-arm", "-cpu", "cortex-a8,neon=off"]),
+            Target::Aarch64 => Some(["qemu-execve-aarch64", "cortex-a53"]),
+            Target::Armv7 => Some(["qemu-arm", "cortex-a8,neon=off"]),
         }
     }
 
@@ -50,11 +50,16 @@ impl Target {
     }
 
     pub fn command(self, executable: &Path) -> Command {
-        let Some([emulator, options @ ..]) = self.emulator() else {
+        let Some([emulator, cpu]) = self.emulator() else {
             return Command::new(executable);
         };
         let mut command = Command::new(emulator);
-        command.args(options).arg(executable);
+        command.arg(executable).env("QEMU_CPU", cpu);
+        let again = format!(
+            "-env BEAMC_EXECUTABLE '{}'",
+            crate::in_repository("tests/emulate.sh").display()
+        );
+        command.env("ERL_AFLAGS", again).env("EMULATOR", emulator).env("EMULATED", executable);
         // Where a dynamic executable finds glibc.
         command.envs(self.debian_triple().map(|name| ("QEMU_LD_PREFIX", format!("/usr/{name}"))));
         command
