@@ -1,5 +1,6 @@
 %% test: apps os_mon sasl
 %% test: skip gc yield migrate -- the natives are a port's
+%% test: no-qemu -- for a 32-bit program it cuts the size of memory to 32 bits
 %% memsup, cpu_sup and disksup. Only what stays the same between two runs is printed.
 -module(os_monitors).
 -export([main/1]).
