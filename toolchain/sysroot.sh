@@ -31,8 +31,8 @@ build_libc() {
         *crt1.o) cp "$file" "$1/crt1.o" ;;
         libc.a | libzigc.a | libunwind.a | libc_nonshared.a | lib[cm].so.6) cp "$file" "$1" ;;
         libld*.so.*) cp "$file" "$1/ld.so" ;;
-        # PCRE2's JIT needs this on ARM. Rust has the other helpers, and musl a better libm.
-        libcompiler_rt.a) llvm-objcopy --keep-global-symbol=__clear_cache "$file" "$1/libclear_cache.a" ;;
+        # On ARM, for PCRE2's JIT and for thread-locals. Rust has the other helpers, and musl a better libm.
+        libcompiler_rt.a) llvm-objcopy -G __clear_cache -G __aeabi_read_tp "$file" "$1/libhelpers.a" ;;
         esac
     done
 }

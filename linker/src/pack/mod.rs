@@ -121,7 +121,7 @@ impl RuntimePack {
             Linking::Static => &[RUNTIME, "libc.a", "libzigc.a"],
             Linking::Dynamic => &["libm.so.6", "libc.so.6", "ld.so", RUNTIME, "libc_nonshared.a"],
         };
-        let helpers = &["libunwind.a", "libclear_cache.a"];
+        let helpers = &["libunwind.a", "libhelpers.a"];
         names.iter().chain(helpers).map(|name| self.file(name)).collect()
     }
 
