@@ -11,7 +11,11 @@ use std::ptr::NonNull;
 use beamc_sys::errno;
 use beamc_sys::fs::{self, File, OpenMode};
 use object::LittleEndian;
-use object::elf::{DT_NEEDED, DT_RPATH, DT_RUNPATH, FileHeader64};
+#[cfg(target_pointer_width = "32")]
+use object::elf::FileHeader32 as Header;
+#[cfg(target_pointer_width = "64")]
+use object::elf::FileHeader64 as Header;
+use object::elf::{DT_NEEDED, DT_RPATH, DT_RUNPATH};
 use object::read::elf::{Dyn, FileHeader};
 use parking_lot::Mutex;
 
@@ -93,7 +97,7 @@ fn copy_in_memory(path: &Path, bytes: &[u8]) -> errno::Result<String> {
 
 /// The libraries that this one needs and that its search path finds relative to `$ORIGIN`.
 fn embedded_dependencies(path: &Path, bytes: &[u8]) -> Option<Vec<PathBuf>> {
-    let sections = FileHeader64::parse(bytes).ok()?.sections(LittleEndian, bytes).ok()?;
+    let sections = Header::parse(bytes).ok()?.sections(LittleEndian, bytes).ok()?;
     let (entries, strings) = sections.dynamic(LittleEndian, bytes).ok()??;
     let strings = sections.strings(LittleEndian, bytes, strings).ok()?;
     let texts = |tag| {
