@@ -39,6 +39,7 @@ fn shared_library(output: &Path, target: Target) -> Result<Command> {
     });
     command
         .args(target.debian_triple().into_iter().flat_map(|name| ["cc", "-O1", "-target", name]));
+    command.args((target == Target::Armv7).then_some("-mcpu=generic+v7a+vfp3d16-neon-d32"));
     command.args(["-shared", "-fPIC", "-Wall", "-Werror", "-I"]).arg(headers).arg("-o").arg(output);
     Ok(command)
 }
