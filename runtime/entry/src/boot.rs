@@ -34,7 +34,7 @@ pub fn boot(launch_data: &'static [u8], command_line: Vec<OsString>) -> Result<I
 }
 
 fn write_crash_dump(slogan: &str) {
-    crate::out_of_memory::start_dumping();
+    crate::out_of_memory::release_reserve();
     let sources = beamc_dump::Sources {
         system_version: beamc_bifs_process::system_version,
         modules: beamc_bifs_code::probes::loaded,

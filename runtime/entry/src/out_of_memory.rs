@@ -9,56 +9,50 @@ use std::cell::Cell;
 use std::ffi::c_int;
 use std::io::{Cursor, Write};
 use std::sync::Mutex;
+use std::time::Duration;
 
 use beamc_sys::address_space;
 use beamc_sys::mapping::Mapping;
 
-/// Addresses that are held back for writing the dump. They are never touched. A thread that is
-/// still running would take whatever is freed, so they go a piece at a time, as the dump needs them.
-static RESERVE: Mutex<Vec<Mapping>> = Mutex::new(Vec::new());
-const PIECES: u64 = 4;
+/// Addresses that are held back for writing the dump. They are never touched.
+static RESERVE: Mutex<Option<Mapping>> = Mutex::new(None);
 
 thread_local! {
     static REFUSED_BYTES: Cell<usize> = const { Cell::new(0) };
-    static IS_DUMPING: Cell<bool> = const { Cell::new(false) };
 }
 
 pub fn keep_reserve() {
-    let bytes = (address_space::bytes() / 16).min(256 << 20) / PIECES;
-    let pieces = (0..PIECES).filter_map(|_| Mapping::new(bytes as usize).ok());
-    *RESERVE.lock().expect("panics abort") = pieces.collect();
+    let bytes = (address_space::bytes() / 16).min(256 << 20);
+    *RESERVE.lock().expect("panics abort") = Mapping::new(bytes as usize).ok();
 }
 
-/// Lets this thread draw on the reserve, and frees a piece for the threads that it starts.
-pub fn start_dumping() {
-    IS_DUMPING.set(true);
-    release_piece();
-}
-
-fn release_piece() -> bool {
-    RESERVE.lock().expect("panics abort").pop().is_some()
+/// Call this once the schedulers have been told to stop. A thread that still runs would take what
+/// is freed, so they first get time to reach a poll or to run out of memory themselves.
+pub fn release_reserve() {
+    std::thread::sleep(Duration::from_millis(50));
+    RESERVE.lock().expect("panics abort").take();
 }
 
 pub struct Watched<Allocator>(pub Allocator);
 
-// SAFETY: each call is passed on unchanged, and is repeated only after it has failed.
+// SAFETY: each call is passed on unchanged.
 unsafe impl<Allocator: GlobalAlloc> GlobalAlloc for Watched<Allocator> {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promise.
-        checked(|| unsafe { self.0.alloc(layout) }, layout.size())
+        checked(unsafe { self.0.alloc(layout) }, layout.size())
     }
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promise.
-        checked(|| unsafe { self.0.alloc_zeroed(layout) }, layout.size())
+        checked(unsafe { self.0.alloc_zeroed(layout) }, layout.size())
     }
 
     #[inline]
     unsafe fn realloc(&self, memory: *mut u8, layout: Layout, bytes: usize) -> *mut u8 {
         // SAFETY: the caller's promise.
-        checked(|| unsafe { self.0.realloc(memory, layout, bytes) }, bytes)
+        checked(unsafe { self.0.realloc(memory, layout, bytes) }, bytes)
     }
 
     #[inline]
@@ -69,26 +63,19 @@ unsafe impl<Allocator: GlobalAlloc> GlobalAlloc for Watched<Allocator> {
 }
 
 #[inline(always)]
-fn checked(allocate: impl Fn() -> *mut u8, bytes: usize) -> *mut u8 {
-    loop {
-        let memory = allocate();
-        if !memory.is_null() || !makes_room_for(bytes) {
-            return memory;
-        }
+fn checked(memory: *mut u8, bytes: usize) -> *mut u8 {
+    if memory.is_null() {
+        note_refusal(bytes);
     }
+    memory
 }
 
-/// If it cannot, it notes the refusal.
 #[cold]
 #[inline(never)]
-fn makes_room_for(bytes: usize) -> bool {
-    if IS_DUMPING.get() && release_piece() {
-        return true;
-    }
+fn note_refusal(bytes: usize) {
     REFUSED_BYTES.set(bytes);
     // SAFETY: the handler has the right type.
     unsafe { libc::signal(libc::SIGABRT, on_abort as extern "C" fn(c_int) as libc::sighandler_t) };
-    false
 }
 
 /// `abort` raises the signal on its own thread, outside the allocator, and goes on if this returns.
