@@ -13,7 +13,7 @@ use crate::boot::{BootScript, Search};
 use crate::draft::{Draft, open, summarize};
 use crate::otp::OtherOtp;
 use crate::tree::{self, DIRECTORY, EXECUTABLE, REGULAR};
-use crate::{File, Module, Program, Request, entry_points, native};
+use crate::{File, Module, Program, Request, entry_points, helpers, native};
 
 /// Applications whose modules may be inlined into their callers.
 const SEALED: &[&str] = &["kernel", "stdlib", "compiler", "elixir"];
@@ -158,17 +158,17 @@ fn add_installation(draft: &mut Draft, program: &manifest::Program) -> Result<Pa
         otp.root.display()
     );
     let erts = draft.applications["erts"].directory().join("ebin");
-    let mut helpers = vec!["beamc_boot", "beamc_socket"];
+    let mut needed = vec![helpers::BOOT, helpers::SOCKET];
     match program {
         manifest::Program::Main { .. } => {
-            helpers.push("beamc_main");
+            needed.push(helpers::MAIN);
             draft.tree.insert(format!("{HELPERS}/left_out"), left_out(draft).encode(), REGULAR);
         }
-        manifest::Program::Relx(_) | manifest::Program::Systools(_) => helpers.push("beamc_remote"),
+        manifest::Program::Relx(_) | manifest::Program::Systools(_) => needed.push(helpers::REMOTE),
         _ => {}
     }
-    for module in helpers {
-        draft.tree.insert(format!("{HELPERS}/{module}.beam"), otp.helper(module)?, REGULAR);
+    for helper in needed {
+        draft.tree.insert(Path::new(HELPERS).join(helper.file_name), helper.bytes.into(), REGULAR);
     }
     // `disksup` has to find a `df`, although the runtime answers its commands without running one.
     if draft.applications.contains_key("os_mon") {

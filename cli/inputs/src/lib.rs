@@ -14,6 +14,7 @@ mod escript;
 mod finish;
 #[cfg(test)]
 mod fuzz;
+mod helpers;
 mod input;
 mod library;
 mod limits;
@@ -28,7 +29,6 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use beamc_abi::Target;
 use beamc_launch::manifest::{self, Manifest};
-use beamc_stdlib_cache::Cache;
 
 pub use application::Application;
 use draft::Draft;
@@ -98,7 +98,7 @@ pub struct File {
     pub mode: u32,
 }
 
-pub fn gather(request: &Request, cache: &Cache) -> Result<Program> {
+pub fn gather(request: &Request) -> Result<Program> {
     let inputs = match &request.inputs[..] {
         [] => vec![input::in_project(".".as_ref())?],
         paths => paths.iter().map(|path| Input::classify(path)).collect::<Result<_>>()?,
@@ -111,7 +111,7 @@ pub fn gather(request: &Request, cache: &Cache) -> Result<Program> {
         bail!("{first} and {second} are each a whole program; build them one at a time");
     }
 
-    Otp::with_fitting(request.otp.as_deref(), cache, |otp| {
+    Otp::with_fitting(request.otp.as_deref(), |otp| {
         gather_on(otp, request, programs.first(), &code, paths.clone())
     })
 }

@@ -7,25 +7,14 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail};
 use beamc_abi::Release;
-use beamc_stdlib_cache::{Cache, Entry};
 
-use crate::tree::{self, file_name};
-
-const HELPERS: &[(&str, &str)] = &[
-    ("beamc_boot", include_str!("../../erlang/beamc_boot.erl")),
-    ("beamc_main", include_str!("../../erlang/beamc_main.erl")),
-    ("beamc_remote", include_str!("../../erlang/beamc_remote.erl")),
-    ("beamc_socket", include_str!("../../erlang/beamc_socket.erl")),
-    ("beamc_tool", include_str!("../../erlang/beamc_tool.erl")),
-];
+use crate::{helpers, tree};
 
 pub struct Otp {
     pub root: PathBuf,
     /// Such as `28.5`.
     pub version: String,
     pub release: Release,
-    /// The modules of `cli/erlang`, compiled.
-    helpers: Entry,
 }
 
 /// An error that another installation might not have.
@@ -43,12 +32,8 @@ impl std::error::Error for OtherOtp {}
 impl Otp {
     /// Runs `build` on the installation that is given, or else on that of each `erl` on `PATH` until
     /// one fits the input. If none does, the error is about the first.
-    pub fn with_fitting<T>(
-        given: Option<&Path>,
-        cache: &Cache,
-        build: impl Fn(&Otp) -> Result<T>,
-    ) -> Result<T> {
-        let build_on = |(root, version)| build(&Otp::new(root, version, cache)?);
+    pub fn with_fitting<T>(given: Option<&Path>, build: impl Fn(&Otp) -> Result<T>) -> Result<T> {
+        let build_on = |(root, version)| build(&Otp::new(root, version)?);
         if let Some(directory) = given {
             return build_on(installation(directory).with_context(|| {
                 format!(
@@ -70,7 +55,7 @@ impl Otp {
         }
     }
 
-    fn new(root: PathBuf, version: String, cache: &Cache) -> Result<Otp> {
+    fn new(root: PathBuf, version: String) -> Result<Otp> {
         let Some(release) = Release::of_version(&version) else {
             bail!(OtherOtp(format!(
                 "{} is OTP {version}, and beamc supports {}. Put the erl of one of those on PATH, \
@@ -79,13 +64,7 @@ impl Otp {
                 supported()
             )));
         };
-        let key = blake3::hash(format!("{version}{HELPERS:?}").as_bytes());
-        let helpers = cache.get_or_build(key.as_bytes(), || compile_helpers(&root))?;
-        Ok(Otp { root, version, release, helpers })
-    }
-
-    pub fn helper(&self, module: &str) -> Result<Vec<u8>> {
-        Ok(self.helpers.read(&format!("{module}.beam"))?)
+        Ok(Otp { root, version, release })
     }
 
     pub fn erlc(&self) -> Command {
@@ -94,9 +73,11 @@ impl Otp {
 
     /// Runs a command of `beamc_tool`.
     pub fn tool(&self, arguments: &[&OsStr]) -> Result<String> {
+        let directory = tempfile::tempdir()?;
+        std::fs::write(directory.path().join(helpers::TOOL.file_name), helpers::TOOL.bytes)?;
         let mut erl = command(&self.root, "erl");
         erl.args(["-noshell", "-boot", "no_dot_erlang", "-pa"]);
-        erl.args(self.helpers.path("beamc_tool.beam").parent());
+        erl.arg(directory.path());
         run(erl.args(["-s", "beamc_tool", "start", "-extra"]).args(arguments))
     }
 }
@@ -139,20 +120,6 @@ pub fn find_programs(name: &str) -> impl Iterator<Item = PathBuf> {
         std::env::var_os("PATH").iter().flat_map(std::env::split_paths).collect();
     let files = directories.into_iter().map(move |directory| directory.join(name));
     files.filter(|file| file.is_file()).filter_map(|file| file.canonicalize().ok())
-}
-
-fn compile_helpers(root: &Path) -> Result<Vec<(String, Vec<u8>)>> {
-    let directory = tempfile::tempdir()?;
-    let mut erlc = command(root, "erlc");
-    erlc.current_dir(&directory).env_remove("ERL_COMPILER_OPTIONS").arg("+deterministic");
-    for (module, source) in HELPERS {
-        std::fs::write(directory.path().join(format!("{module}.erl")), source)?;
-        erlc.arg(format!("{module}.erl"));
-    }
-    run(&mut erlc).with_context(|| format!("the compiler of {} does not work", root.display()))?;
-    let beams =
-        tree::list(directory.path())?.into_iter().filter(|file| tree::has_extension(file, "beam"));
-    beams.map(|file| Ok((file_name(&file), tree::read(&file)?))).collect()
 }
 
 /// Flags in the environment are meant for the user's own nodes.

@@ -43,7 +43,7 @@ fn build_all(options: &Options, messages: &mut Messages) -> Result<()> {
     let targets = options.targets();
     if let Some(form) = options.emit {
         ensure!(targets.len() == 1, "--emit takes one target");
-        let plan = Plan::new(options, targets[0], &cache)?;
+        let plan = Plan::new(options, targets[0])?;
         let text = emit::text(&plan.program, &plan.job(), form, &options.modules)?;
         if options.output.is_none() {
             return print(text.trim_end());
@@ -55,7 +55,7 @@ fn build_all(options: &Options, messages: &mut Messages) -> Result<()> {
 
     // Whatever can be checked for every target is checked before compiling, which may take minutes.
     let prepare = |&target: &Target| {
-        let plan = Plan::new(options, target, &cache)?;
+        let plan = Plan::new(options, target)?;
         let executable = outputs::executable(options, &plan)?;
         let sbom = options.sbom.then(|| outputs::sbom(&executable, &plan)).transpose()?;
         Ok((plan, executable, sbom))
@@ -94,11 +94,11 @@ fn build_all(options: &Options, messages: &mut Messages) -> Result<()> {
 }
 
 impl Plan {
-    fn new(options: &Options, target: Target, cache: &Cache) -> Result<Plan> {
+    fn new(options: &Options, target: Target) -> Result<Plan> {
         if let Some(cpu) = &options.cpu {
             driver::check_cpu(target, cpu)?;
         }
-        let program = beamc_inputs::gather(&options.request(target), cache)?;
+        let program = beamc_inputs::gather(&options.request(target))?;
         Ok(Plan {
             target,
             cpu: options.cpu.clone(),

@@ -41,7 +41,7 @@ fn assert_enclosed(tree: &Tree) {
 #[test]
 fn escripts() {
     with_otp(|otp| {
-        let module = otp.helper("beamc_socket")?;
+        let module = crate::helpers::SOCKET.bytes.to_vec();
         let app = b"{application, app, [{vsn, \"1\"}]}.";
         let archive = zip(&[("app/ebin/app.app", app), ("m.beam", &module), ("app/priv/a", b"a")]);
         let (mut draft, file) = (Draft::new(otp)?, tempfile::NamedTempFile::new()?);

@@ -10,7 +10,6 @@ mod terms;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use anyhow::Result;
-use beamc_stdlib_cache::Cache;
 use fastrand::Rng;
 
 use crate::otp::Otp;
@@ -34,7 +33,7 @@ fn fuzz(seeds: u64, mut attempt: impl FnMut(&mut Rng) -> Result<()>) {
 
 /// Runs a test with the installation on `PATH`.
 fn with_otp(test: impl Fn(&Otp) -> Result<()>) {
-    Otp::with_fitting(None, &Cache::open_default().unwrap(), test).unwrap();
+    Otp::with_fitting(None, test).unwrap();
 }
 
 /// A module of the installation's stdlib.
