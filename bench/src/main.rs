@@ -38,6 +38,9 @@ struct Options {
     /// Load the programs at run time, to measure beamc's interpreter
     #[arg(long)]
     interpreted: bool,
+    /// Build with `--trim`
+    #[arg(long, conflicts_with = "interpreted")]
+    trim: bool,
     /// Leave the executables in this directory, for a profiler
     #[arg(long, value_name = "DIRECTORY")]
     keep: Option<PathBuf>,
@@ -160,6 +163,7 @@ impl Bench {
         build(
             beamc_build(&executable, &program.applications())
                 .args(&code_path)
+                .args(self.options.trim.then_some("--trim"))
                 .args(["--main", name]),
         )?;
         Ok([through("erl".as_ref()), start(&executable, &[&scale])])
