@@ -251,6 +251,10 @@ fn new_mix_project() -> Result<()> {
     let directory = empty_directory("new")?;
     let script = "mix new --sup fresh && cd fresh && MIX_ENV=prod mix release && beamc build";
     build(Command::new("sh").args(["-c", script]).current_dir(&directory))?;
+    // Its supervisor could word an error with Elixir's compiler, which must not keep that.
+    let mut trimmed = Command::new("beamc");
+    trimmed.args(["build", "--trim", "--emit", "kept"]).current_dir(directory.join("fresh"));
+    expect_line(&mut trimmed, "elixir_compiler:file/2\tleft out")?;
     let chroot = Chroot::with(&directory.join("fresh/fresh"))?;
     let command = |cookie: &str, arguments: &[&str]| {
         let mut command = chroot.command();

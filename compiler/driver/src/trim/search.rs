@@ -22,6 +22,11 @@ const SUPPORT: &str = "
     Elixir.Logger Elixir.Logger.App Elixir.Logger.Formatter Elixir.Logger.Utils
     Elixir.Map Elixir.Process Elixir.Supervisor Elixir.Supervisor.Default Elixir.System";
 
+/// Libraries use these to word errors and warnings, and they lead to both compilers. They are kept
+/// only as far as the program's own code uses them.
+const REPORTING: [&str; 4] =
+    ["Elixir.Exception", "Elixir.Code", "Elixir.Macro.Env", "elixir_errors"];
+
 /// On whose behalf code is reached.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Origin {
@@ -166,16 +171,22 @@ impl<'a> Search<'a> {
             self.add_callbacks_of_behaviour(index);
         }
         let mut uses = Uses::of_function(source, source.function(function));
+        let is_own = self.modules[index].is_own;
+        let is_followed = |target: &str| is_own || target == module || !REPORTING.contains(&target);
         uses.local.iter().for_each(|&function| self.reach(index, function, origin, &reason));
         for &reference in &uses.external {
             self.modules[index].references.insert(reference);
-            self.reach_all(self.export(reference).as_slice(), origin, &reason);
+            if is_followed(reference.0) {
+                self.reach_all(self.export(reference).as_slice(), origin, &reason);
+            }
         }
         uses.callbacks.iter().for_each(|&callback| self.add_callback(callback, &by));
         // OTP lists modules in order to load them. A program lists them in order to call them.
-        if self.modules[index].is_own {
+        if is_own {
             uses.atoms.append(&mut uses.listed);
         }
+        // Elixir's `__info__` names every export of its module, and calls none.
+        uses.atoms.retain(|atom| is_followed(atom) && (is_own || !name.contains("__info__")));
         uses.atoms.sort_unstable();
         uses.atoms.dedup();
         self.follow_atoms(index, &uses.atoms, origin, &format!("named by {by}"));
