@@ -63,7 +63,10 @@ fn behaves_as_an_escript() -> Result<()> {
         r#"{ "$@" flood; echo "$?" >&3; } 3>"$OUT" | head -n 1; cat "$OUT""#,
     ];
     let scratch = tempfile::tempdir()?;
-    for line in lines {
+    // OTP 27 reads its input unasked, so what is left of it there depends on a race.
+    for line in
+        lines.into_iter().filter(|line| crate::otp_release() > 27 || !line.contains("unread"))
+    {
         let shell = |program: &[&Path]| {
             let mut command = Command::new("sh");
             command.env("LC_ALL", "C.UTF-8").env("OUT", scratch.path().join("status"));
