@@ -88,12 +88,10 @@ build() {
     [[ -t 2 ]] || cargo+=(--quiet)
     (($#)) || set -- beamc x86_64-linux
     for part; do
-        if [[ $part == beamc ]]; then
-            "${cargo[@]}" --package beamc
-        else
-            "$root/toolchain/pack.sh" "$part" "$profile"
-        fi
+        [[ $part == beamc ]] || "$root/toolchain/pack.sh" "$part" "$profile"
     done
+    # Last, since a runtime's first build adds to the toolchain, which llvm-sys watches.
+    [[ " $* " != *" beamc "* ]] || "${cargo[@]}" --package beamc
 }
 
 refresh() {

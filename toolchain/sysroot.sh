@@ -61,7 +61,8 @@ provide() {
 }
 
 mkdir -p "$home"
-exec 9>"$home/lock"
+# Without truncating: any newer file in the toolchain makes cargo build llvm-sys, and so beamc, again.
+exec 9>>"$home/lock"
 flock 9
 provide "$home/libc" build_libc "$("$zig" version)"
 [[ $triple == *-gnu ]] || provide "$home/lib" build_std "$(rustc --version)"
