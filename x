@@ -143,7 +143,7 @@ test_named() {
 }
 
 test_all() {
-    local failed='' parts=(beamc x86_64-linux x86_64-linux-glibc ${BEAMC_TARGET:+"$BEAMC_TARGET"{,-glibc}})
+    local failed='' parts=(beamc x86_64-linux x86_64-linux-glibc ${BEAMC_TARGET:+"$BEAMC_TARGET" "$BEAMC_TARGET-glibc"})
     if [[ -v BEAMC_ARM ]]; then
         parts+=(aarch64-linux)
         # Without its emulator, which conda-forge lacks, the tests of armv7 are ignored.
