@@ -17,7 +17,9 @@ export CXX_x86_64_unknown_linux_gnu=x86_64-conda-linux-gnu-c++
 for cross in {x86_64,aarch64}_unknown_linux_musl armv7_unknown_linux_{musl,gnu}eabihf aarch64_unknown_linux_gnu; do
     # -fPIE makes mimalloc's thread-locals direct. pcre2-sys would leave out the JIT on ARM with musl.
     # mimalloc's fork handlers would allocate before the runtime has set its first arena up.
-    export "CC_$cross=$root/toolchain/cc" "CFLAGS_$cross=-fPIE -DSUPPORT_JIT=1 -DMI_NO_PTHREAD_ATFORK=1"
+    # Unwind tables are written as debug information, which strip removes.
+    export "CC_$cross=$root/toolchain/cc" "CFLAGS_$cross=-fPIE -DSUPPORT_JIT=1 -DMI_NO_PTHREAD_ATFORK=1 \
+        -fno-asynchronous-unwind-tables -fno-unwind-tables -fforce-dwarf-frame"
 done
 # Times and file offsets of 64 bits.
 export CARGO_TARGET_ARMV7_UNKNOWN_LINUX_MUSLEABIHF_RUSTFLAGS=--cfg=libc_unstable_musl_v1_2

@@ -55,8 +55,8 @@ rm -rf "$version"
 mkdir "$version"
 cp "$libc"/*.* "$version"
 cp "$notices" "$version/notices.txt"
-# Without the debug information and bitcode of Rust's and C's libraries, links take half the time.
-llvm-objcopy --strip-debug -R .llvmbc -R .llvmcmd "$archive" "$version/runtime.a"
+# Without debug information and bitcode, links take half the time. Debuggers and profilers need the unwind tables.
+llvm-objcopy --strip-debug --regex --keep-section '(\.rela?)?\.debug_frame' -R .llvmbc -R .llvmcmd "$archive" "$version/runtime.a"
 "$root/runtime/entry/boot-order.sh" resolve "$version"/*.a >"$version/boot-order.txt"
 [[ -z $openssl ]] || cp "$openssl/libcrypto.a" "$version"
 

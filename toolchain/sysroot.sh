@@ -39,10 +39,12 @@ build_libc() {
 
 build_std() {
     cargo init --quiet --lib --name empty --vcs none
-    # Bitcode lets link-time optimisation reach into it, as with the libraries that Rust ships.
-    RUSTC_BOOTSTRAP=1 CARGO_PROFILE_RELEASE_PANIC=abort \
-        CARGO_ENCODED_RUSTFLAGS=-Cembed-bitcode=yes$'\x1f'--remap-path-prefix=$toolchain/lib/rustlib/src/= \
-        cargo build --quiet --release --target-dir target --target "$triple" -Zbuild-std=std,panic_abort
+    # Bitcode lets link-time optimisation reach into it, as with the libraries that Rust ships. As in
+    # release-runtime.toml, unwind tables are debug information, so a panic can print no backtrace.
+    local flags=(-Cembed-bitcode=yes -Cforce-unwind-tables=no -Cdebuginfo=line-directives-only
+        "--remap-path-prefix=$toolchain/lib/rustlib/src/=")
+    RUSTC_BOOTSTRAP=1 CARGO_PROFILE_RELEASE_PANIC=abort CARGO_ENCODED_RUSTFLAGS=$(IFS=$'\x1f' && echo "${flags[*]}") \
+        cargo build --quiet --release --target-dir target --target "$triple" -Zbuild-std=std,panic_abort -Zbuild-std-features=
     rm target/"$triple"/release/deps/libempty-*
     cp target/"$triple"/release/deps/*.rlib "$1"
 }

@@ -78,7 +78,7 @@ fn arguments(pack: &RuntimePack, objects: &[impl AsRef<Path>]) -> std::io::Resul
         linking,
         "--no-pie",
         "--gc-sections",
-        // Lets a panic in the runtime print a backtrace.
+        // With glibc, lets a panic print a backtrace and a NIF's thread unwind as it exits.
         "--eh-frame-hdr",
         "-z",
         "noexecstack",

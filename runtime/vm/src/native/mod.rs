@@ -211,7 +211,14 @@ impl<'p> Cx<'p> {
     #[inline]
     pub(crate) fn record(&self, stop: Stop) {
         if stop != Stop::RECORDED {
-            let _ = self.error(Atom::from_number(stop.0 as u32));
+            self.record_error(Atom::from_number(stop.0 as u32));
         }
+    }
+
+    /// Every native would otherwise hold a copy.
+    #[cold]
+    #[inline(never)]
+    fn record_error(&self, reason: Atom) {
+        let _ = self.error(reason);
     }
 }
