@@ -11,6 +11,7 @@ mod error;
 mod files;
 mod parallel;
 mod program;
+mod seldom_run;
 #[cfg(test)]
 mod tests;
 mod trim;

@@ -7,8 +7,9 @@ use std::collections::BTreeSet;
 
 use beamc_abi::Release;
 use beamc_beam_file as beam;
-use beamc_ir::LIBRARIES;
+use beamc_ir::{Goal, LIBRARIES, Program};
 
+use crate::seldom_run::is_seldom_run;
 use crate::trim::Kept;
 use crate::world::{FunctionName, Member, World, compiler_atoms};
 
@@ -43,7 +44,7 @@ impl<'a> View<'a> {
     }
 }
 
-impl beamc_ir::Program for View<'_> {
+impl Program for View<'_> {
     fn release(&self) -> Release {
         self.release
     }
@@ -55,6 +56,12 @@ impl beamc_ir::Program for View<'_> {
 
     fn trims(&self, function: beam::FunctionIndex) -> bool {
         self.sources[0].kept.as_ref().is_some_and(|kept| !kept.has(function))
+    }
+
+    fn goal(&self) -> Goal {
+        let member = self.sources[0];
+        let is_seldom_run = !member.input.own && is_seldom_run(&member.summary.name);
+        if is_seldom_run { Goal::Size } else { Goal::Speed }
     }
 
     fn library(&self, module: &str) -> Option<&beam::Module> {
@@ -84,6 +91,7 @@ impl<'a> Keys<'a> {
 
     pub fn of(&self, view: &View<'_>) -> blake3::Hash {
         let mut key = self.common.clone();
+        key.update(&[view.goal() as u8]);
         key.update(&(view.sources.len() as u64).to_le_bytes());
         for source in &view.sources {
             key.update(source.digest.as_bytes());

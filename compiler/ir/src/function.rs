@@ -35,6 +35,16 @@ pub struct Function {
     pub values: Vec<Repr>,
     /// It returns the elements of its tuple, and its callers build the tuple.
     pub unpacks_result: bool,
+    pub on_entry: OnEntry,
+}
+
+/// What a function does about reductions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnEntry {
+    Nothing,
+    Count,
+    /// Counts one, and polls if the slice is over or the heap wants a collection.
+    Poll,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -426,8 +436,14 @@ impl Block {
 impl Function {
     /// With an entry block that takes `arity` arguments.
     pub fn new(name: FunctionName, frame: FrameId, arity: u8) -> Function {
-        let mut function =
-            Function { name, frame, blocks: Vec::new(), values: Vec::new(), unpacks_result: false };
+        let mut function = Function {
+            name,
+            frame,
+            blocks: Vec::new(),
+            values: Vec::new(),
+            unpacks_result: false,
+            on_entry: OnEntry::Poll,
+        };
         function.new_block(&vec![Repr::Term; arity.into()]);
         function
     }

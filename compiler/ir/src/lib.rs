@@ -15,6 +15,6 @@ pub mod symbols;
 pub mod types;
 mod verify;
 
-pub use linkage::{ATOMS, LIBRARIES, Program};
+pub use linkage::{ATOMS, Goal, LIBRARIES, Program};
 pub use module::*;
 pub use optimiser::{Error, compile};

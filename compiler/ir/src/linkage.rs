@@ -13,6 +13,13 @@ pub const LIBRARIES: &[&str] = &["lists", "maps", "Elixir.Enum", "Elixir.Map"];
 /// The atoms that the compiler itself puts into code.
 pub const ATOMS: &[&str] = &["true", "false", "all", "undefined", "ok", "error", "badarith"];
 
+/// What a module's code is made for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Goal {
+    Speed,
+    Size,
+}
+
 pub trait Program: Sync {
     /// It decides which functions are native.
     fn release(&self) -> Release;
@@ -27,6 +34,10 @@ pub trait Program: Sync {
     /// must include all that they call or make a fun of.
     fn trims(&self, _function: beam::FunctionIndex) -> bool {
         false
+    }
+
+    fn goal(&self) -> Goal {
+        Goal::Speed
     }
 }
 

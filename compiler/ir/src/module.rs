@@ -6,6 +6,7 @@ use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
 use crate::function::{Function, Operand};
+use crate::linkage::Goal;
 
 macro_rules! indices {
     ($($(#[$doc:meta])* $name:ident,)*) => {$(
@@ -38,6 +39,7 @@ pub struct Module {
     /// The module's own funs, in the order of its fun table, each with the function to enter.
     pub funs: Vec<(LambdaId, FunctionName)>,
     pub on_load: Option<FunctionName>,
+    pub goal: Goal,
 }
 
 /// These may hold more than the finished code uses.

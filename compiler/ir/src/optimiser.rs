@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::cfg::Cfg;
 use crate::facts::Facts;
 use crate::function::*;
-use crate::linkage::{LIBRARIES, Program, native_kind};
+use crate::linkage::{Goal, LIBRARIES, Program, native_kind};
 use crate::lower::{lambda_of, lower, mfa_of};
 use crate::module::*;
 use crate::types::{FunTarget, Type};
@@ -20,6 +20,8 @@ use crate::{passes, verify};
 /// Limits in the units of [`Function::size`].
 mod limit {
     /// A callee of this size is inlined everywhere.
+    pub const NO_LARGER_THAN_A_CALL: usize = 3;
+    /// And of this size wherever speed counts.
     pub const TINY: usize = 14;
     /// And of this size into a function that is a loop.
     pub const IN_LOOP: usize = 36;
@@ -80,7 +82,7 @@ pub fn compile(source: &beam::Module, program: &dyn Program) -> Result<Module, E
     let roots = named.chain(funs.iter().map(|fun| fun.1)).chain(on_load);
     let functions =
         optimiser.finish(roots.filter(|root| !trimmed.contains(&root.mfa)).collect())?;
-    Ok(Module { tables: optimiser.tables, functions, exports, funs, on_load })
+    Ok(Module { tables: optimiser.tables, functions, exports, funs, on_load, goal: program.goal() })
 }
 
 /// The argument that is a known fun, and which fun.
@@ -130,7 +132,9 @@ impl<'a> Optimiser<'a> {
     fn finish(&mut self, roots: Vec<FunctionName>) -> Result<Vec<Function>, Error> {
         let public = roots.iter().copied().collect();
         let mut functions = self.needed_by(roots)?;
-        functions.iter_mut().for_each(|function| self.unroll_recursion(function));
+        if self.program.goal() == Goal::Speed {
+            functions.iter_mut().for_each(|function| self.unroll_recursion(function));
+        }
         for changed in passes::unpack_results(&mut functions, &public, &self.tables) {
             passes::tidy(&mut functions[changed]);
             simplify(&mut functions[changed], &mut self.tables);
@@ -142,6 +146,7 @@ impl<'a> Optimiser<'a> {
             passes::wrap_arithmetic(function, &self.tables);
             verify::verify(function).map_err(|problem| self.error(function.name, problem))?;
         }
+        passes::place_polls(&mut functions, &public);
         Ok(functions)
     }
 
@@ -233,7 +238,9 @@ impl<'a> Optimiser<'a> {
 
     fn optimise(&mut self, function: &mut Function) {
         for _ in 0..limit::ROUNDS {
-            self.specialise_calls(function);
+            if self.program.goal() == Goal::Speed {
+                self.specialise_calls(function);
+            }
             if !self.inline_calls(function) {
                 break;
             }
@@ -319,8 +326,12 @@ impl<'a> Optimiser<'a> {
     /// Says whether it inlined anything.
     fn inline_calls(&mut self, function: &mut Function) -> bool {
         let is_loop = calls_itself(function);
+        // One that only starts a loop, as `lists:foldl/3` does, leaves the fun's code to the loop.
+        let hands_on = function.callees().any(|callee| {
+            matches!(callee, Callee::Direct(FunctionName { variant: Variant::Specialised(_), .. }))
+        });
         let own_fun = match function.name.variant {
-            Variant::Specialised(number) => {
+            Variant::Specialised(number) if is_loop || !hands_on => {
                 Some(self.body_of(self.specialisations[number as usize].2))
             }
             _ => None,
@@ -332,10 +343,11 @@ impl<'a> Optimiser<'a> {
             let is_only_call = own_fun == Some(name.mfa)
                 || (function.name.variant == Variant::Original
                     && self.references.get(&name.mfa) == Some(&1));
-            let allowed = match (is_only_call, is_loop) {
-                (true, _) => limit::ONLY_CALL,
-                (false, true) => limit::IN_LOOP,
-                (false, false) => limit::TINY,
+            let allowed = match self.program.goal() {
+                _ if is_only_call => limit::ONLY_CALL,
+                Goal::Size => limit::NO_LARGER_THAN_A_CALL,
+                Goal::Speed if is_loop => limit::IN_LOOP,
+                Goal::Speed => limit::TINY,
             };
             if callee.size() <= allowed
                 && size < limit::CALLER

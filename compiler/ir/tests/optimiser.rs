@@ -202,3 +202,24 @@ fn a_private_function_returns_its_tuple_in_registers() {
     "#]],
     );
 }
+
+#[test]
+fn a_private_function_is_spared_its_poll_unless_a_loop_would_have_none() {
+    use beamc_ir::function::OnEntry::{Count, Poll};
+    // Too long to be inlined.
+    let work = "o:a(), o:b(), o:c(), o:d(), o:e(), o:f()";
+    let source = format!(
+        "f(X) -> once(X), once(X), ping(X), pong(X), spin(X).
+         once(X) -> {work}, o:g(X).
+         ping(0) -> 0; ping(X) -> {work}, pong(X).
+         pong(X) -> {work}, o:g(X), ping(X).
+         spin(X) -> {work}, spin(X)."
+    );
+    let module = beamc_ir::compile(&erlc(&source), &Alone).unwrap();
+    let on_entry = |name: &str| {
+        let found = module.functions.iter().find(|found| module.tables.show(found.name) == name);
+        found.expect("the function is kept").on_entry
+    };
+    assert_eq!(["m:f/1", "m:once/1", "m:spin/1"].map(on_entry), [Poll, Count, Poll]);
+    assert!(["m:ping/1", "m:pong/1"].map(on_entry).contains(&Poll));
+}

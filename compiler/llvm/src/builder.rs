@@ -1,7 +1,10 @@
 //! A terse layer over inkwell. Terms, addresses and counts are all 64-bit integers here.
 #![allow(unsafe_code)]
 
+use std::cell::Cell;
+
 use beamc_abi::Target;
+use beamc_ir::Goal;
 use inkwell::attributes::AttributeLoc;
 use inkwell::basic_block::BasicBlock;
 use inkwell::builder::BuilderError;
@@ -32,6 +35,8 @@ pub struct Builder<'c, 'm> {
     pub raw: inkwell::builder::Builder<'c>,
     pub word_type: IntType<'c>,
     pub address_type: IntType<'c>,
+    /// Of the function that is being built.
+    pub goal: Cell<Goal>,
     regions: [MetadataValue<'c>; 4],
     region_kind: u32,
     likely: MetadataValue<'c>,
@@ -97,6 +102,7 @@ impl<'c, 'm> Builder<'c, 'm> {
                 4 => context.i32_type(),
                 _ => context.i64_type(),
             },
+            goal: Cell::new(Goal::Speed),
             regions,
             region_kind: context.get_kind_id("tbaa"),
             likely: context.metadata_node(&[
@@ -339,7 +345,10 @@ impl<'c, 'm> Builder<'c, 'm> {
 
     pub fn branch_likely(&self, condition: Int<'c>, usual: Block<'c>, rare: Block<'c>) {
         let branch = built(self.raw.build_conditional_branch(condition, usual, rare));
-        branch.set_metadata(self.likely, self.weights_kind).expect("a node");
+        // This moves the rare block out of the way, which takes longer jumps.
+        if self.goal.get() == Goal::Speed {
+            branch.set_metadata(self.likely, self.weights_kind).expect("a node");
+        }
     }
 
     /// Goes on in a new block if the condition holds.

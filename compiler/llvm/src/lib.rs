@@ -53,7 +53,7 @@ pub struct Site {
 }
 
 pub fn emit(module: &Module, placement: &Placement, output: Output) -> Result<Code, String> {
-    let machine = machine::Machine::new(placement.target, placement.cpu)?;
+    let machine = machine::Machine::new(placement.target, placement.cpu, module.goal)?;
     let context = Context::create();
     let llvm = machine.new_module(&context);
     let (functions, sites) = function::define_all(&context, &llvm, module, placement)?;

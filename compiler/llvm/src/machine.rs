@@ -1,10 +1,13 @@
 //! LLVM's passes and code generator.
+#![allow(unsafe_code)]
 
 use std::sync::Once;
 
 use beamc_abi::Target;
+use beamc_ir::Goal;
 use inkwell::OptimizationLevel;
 use inkwell::context::Context;
+use inkwell::llvm_sys::target_machine::LLVMSetTargetMachineMachineOutliner;
 use inkwell::module::Module;
 use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::{
@@ -32,6 +35,8 @@ fn initialise() {
             // Only the 32-bit ARM back end runs this pass. It would merge calls that differ in their site.
             c"-disable-ifcvt-diamond",
             c"-disable-ifcvt-forked-diamond",
+            // Wherever the machine allows it: see `Machine::new`.
+            c"-enable-machine-outliner",
         ]);
     });
 }
@@ -48,7 +53,7 @@ pub fn processors(target: Target) -> Vec<String> {
 }
 
 impl Machine {
-    pub fn new(target: Target, cpu: Option<&str>) -> Result<Machine, String> {
+    pub fn new(target: Target, cpu: Option<&str>, goal: Goal) -> Result<Machine, String> {
         initialise();
         let features = match target {
             Target::X86_64 | Target::Aarch64 => "",
@@ -66,7 +71,14 @@ impl Machine {
             relocation,
             CodeModel::Small,
         );
-        machine.map(Machine).ok_or_else(|| format!("LLVM has no back end for {}", target.name()))
+        let machine =
+            machine.ok_or_else(|| format!("LLVM has no back end for {}", target.name()))?;
+        // The outliner makes a function of each repeated run of instructions. On ARM it would move
+        // calls too, away from their sites, while on x86 it leaves whatever uses the stack pointer.
+        let outlines = goal == Goal::Size && target == Target::X86_64;
+        // SAFETY: the machine is alive, and nothing else uses it yet.
+        unsafe { LLVMSetTargetMachineMachineOutliner(machine.as_mut_ptr(), outlines.into()) };
+        Ok(Machine(machine))
     }
 
     pub fn new_module<'c>(&self, context: &'c Context) -> Module<'c> {

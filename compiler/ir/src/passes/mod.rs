@@ -3,6 +3,7 @@
 mod floats;
 mod fold;
 mod inline;
+mod polls;
 mod recursion;
 mod results;
 mod sink;
@@ -13,6 +14,7 @@ mod wrapping;
 pub use floats::unbox_floats;
 pub use fold::fold;
 pub use inline::inline;
+pub use polls::place_polls;
 pub use recursion::{loop_recursion, recursive_calls};
 pub use results::unpack_results;
 pub use sink::sink_into_errors;

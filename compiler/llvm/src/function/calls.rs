@@ -6,7 +6,7 @@ use beamc_abi::context::{ARGUMENT_REGISTERS, Context, HeapCursor, Request};
 use beamc_abi::image::Entry;
 use beamc_abi::{symbol, term};
 use beamc_ir::function::*;
-use beamc_ir::{FrameId, Mfa, Variant, symbols};
+use beamc_ir::{FrameId, Mfa, symbols};
 use inkwell::attributes::AttributeLoc;
 use inkwell::llvm_sys::LLVMTailCallKind;
 use inkwell::values::{AggregateValueEnum, BasicMetadataValueEnum, CallSiteValue, PointerValue};
@@ -24,13 +24,16 @@ pub struct Prepared<'c> {
 }
 
 impl<'c> Emitter<'c, '_, '_> {
-    /// Counts a reduction in any function that could be part of a loop.
-    pub(super) fn poll_on_entry(&mut self) {
-        let can_loop = self.function.callees().any(|callee| !matches!(callee, Callee::Suspend(_)));
-        // The entry of a closure cannot be run again, and its body polls.
-        if !can_loop || self.function.name.variant == Variant::Closure {
-            return;
+    pub(super) fn count_entry(&mut self) {
+        match self.function.on_entry {
+            OnEntry::Nothing => return,
+            OnEntry::Count => self.add_reductions(1),
+            OnEntry::Poll => self.poll_on_entry(),
         }
+        self.charge_for_width();
+    }
+
+    fn poll_on_entry(&mut self) {
         let (b, arguments) = (self.b, self.function.arguments());
         let (poll, body) = (b.new_block(), b.new_block());
         b.branch_likely(self.count_reduction(), body, poll);
@@ -48,7 +51,6 @@ impl<'c> Emitter<'c, '_, '_> {
             self.leave_by(&call);
         }
         b.enter(body);
-        self.charge_for_width();
     }
 
     /// A stack has room for one slice of ordinary frames, so a wide one counts as several. This
@@ -61,16 +63,19 @@ impl<'c> Emitter<'c, '_, '_> {
         };
         let extra = self.cfg.order.iter().map(width).max().unwrap_or(0) / VALUES_PER_REDUCTION;
         if extra > 0 {
-            let count = self.b.add(self.pinned(Pinned::Reductions), extra as u64);
-            self.set_pinned(Pinned::Reductions, count);
+            self.add_reductions(extra as u64);
         }
+    }
+
+    fn add_reductions(&self, count: u64) {
+        self.set_pinned(Pinned::Reductions, self.b.add(self.pinned(Pinned::Reductions), count));
     }
 
     /// Gives whether the process may go on.
     pub(super) fn count_reduction(&self) -> Int<'c> {
-        let count = self.b.add(self.pinned(Pinned::Reductions), 1);
-        self.set_pinned(Pinned::Reductions, count);
-        self.b.at_most(count, self.load_heap_cursor(offset_of!(HeapCursor, poll_at)))
+        self.add_reductions(1);
+        let poll_at = self.load_heap_cursor(offset_of!(HeapCursor, poll_at));
+        self.b.at_most(self.pinned(Pinned::Reductions), poll_at)
     }
 
     pub(super) fn call_exit(&mut self, id: BlockId, callee: Callee, frame: Option<FrameId>) {

@@ -2,6 +2,7 @@
 
 use beamc_abi::symbol;
 use beamc_abi::term::{self, kind, kind::Family};
+use beamc_ir::Goal;
 use beamc_ir::function::*;
 use beamc_ir::types::Kinds;
 use inkwell::FloatPredicate;
@@ -61,7 +62,8 @@ impl<'c> Emitter<'c, '_, '_> {
 
     /// What is compared with an integer is nearly always a small one, and does not get this far.
     fn compare_in_runtime(&self, name: &str, args: &[Operand]) -> Int<'c> {
-        match args.iter().any(|arg| self.type_of(*arg).is(Kinds::INT)) {
+        let has_integer = args.iter().any(|arg| self.type_of(*arg).is(Kinds::INT));
+        match has_integer || self.b.goal.get() == Goal::Size {
             true => self.call_aside(name, &self.ints(args)),
             false => self.b.call_c_for_word(name, &self.ints(args)),
         }

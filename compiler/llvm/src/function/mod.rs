@@ -24,7 +24,7 @@ use beamc_ir::facts::Facts;
 use beamc_ir::function::*;
 use beamc_ir::liveness::Liveness;
 use beamc_ir::types::Type;
-use beamc_ir::{FrameId, LambdaId, Name, Tables, symbols};
+use beamc_ir::{FrameId, Goal, LambdaId, Name, Tables, symbols};
 use inkwell::GlobalVisibility;
 use inkwell::attributes::AttributeLoc;
 use inkwell::context::Context;
@@ -40,6 +40,10 @@ use roots::Flow;
 
 /// LLVM makes no jump table for fewer cases.
 const FEWEST_IN_TABLE: usize = 4;
+
+/// In a module that is compiled for size, the short functions have little to save, and include the
+/// few that are called often, such as `application_controller:get_env/2`.
+const LONGEST_ALWAYS_FAST: usize = 24;
 
 pub fn define_all<'c>(
     context: &'c Context,
@@ -68,6 +72,8 @@ pub fn define_all<'c>(
     // Declared first, so that the code is laid out in the module's order.
     let declared: Vec<_> = functions.iter().map(|code| unit.declare(&code.symbol)).collect();
     for ((function, code), llvm) in module.functions.iter().zip(&functions).zip(declared) {
+        let is_short = function.size() <= LONGEST_ALWAYS_FAST;
+        builder.goal.set(if is_short { Goal::Speed } else { module.goal });
         Emitter::new(&mut unit, function, llvm).body();
         if unit.too_many_roots {
             return Err(format!("{} has over 65,535 values live at once", code.symbol));
@@ -174,8 +180,14 @@ impl<'c, 'm, 'f> Emitter<'c, 'm, 'f> {
         let cfg = Cfg::new(function);
         // Only what repeats gains from being aligned, or from copies of blocks that save a jump.
         let is_own = |callee| callee == Callee::Recurse || callee == Callee::Direct(function.name);
-        if !function.callees().any(is_own) && !cfg.order.iter().any(|&id| cfg.is_loop_header(id)) {
+        let repeats =
+            function.callees().any(is_own) || cfg.order.iter().any(|&id| cfg.is_loop_header(id));
+        if !repeats || b.goal.get() == Goal::Size {
             llvm.add_attribute(AttributeLoc::Function, flag(b.context, "optsize"));
+        }
+        if b.goal.get() == Goal::Speed {
+            let attribute = b.context.create_string_attribute("nooutline", "");
+            llvm.add_attribute(AttributeLoc::Function, attribute);
         }
         Emitter {
             b,
@@ -208,7 +220,7 @@ impl<'c, 'm, 'f> Emitter<'c, 'm, 'f> {
             let arriving = self.flows[id.index()].take().filter(|_| !self.cfg.is_loop_header(id));
             self.flow = arriving.unwrap_or_default();
             if id == BlockId::ENTRY {
-                self.poll_on_entry();
+                self.count_entry();
             }
             for instruction in &self.function[id].instructions {
                 if let Some(result) = self.operation(&instruction.op, &instruction.args) {

@@ -6,7 +6,7 @@ use beamc_abi::context::HeapCursor;
 use beamc_abi::instruction::{self, InstructionNative};
 use beamc_abi::term;
 use beamc_ir::function::*;
-use beamc_ir::symbols;
+use beamc_ir::{Goal, symbols};
 use inkwell::values::BasicValueEnum;
 
 use super::{Emitter, Pinned};
@@ -86,7 +86,7 @@ impl<'c> Emitter<'c, '_, '_> {
             return value;
         }
         let pair = b.context.struct_type(&[b.word_type.into(); 2], false);
-        let returned = match self.keeps_registers && is_seldom {
+        let returned = match self.keeps_registers && (is_seldom || b.goal.get() == Goal::Size) {
             true => self.call_native_keeping(symbol, arguments),
             false => b.call_c(symbol, pair, &pinned),
         };
