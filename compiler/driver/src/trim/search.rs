@@ -22,6 +22,13 @@ const SUPPORT: &str = "
     Elixir.Logger Elixir.Logger.App Elixir.Logger.Formatter Elixir.Logger.Utils
     Elixir.Map Elixir.Process Elixir.Supervisor Elixir.Supervisor.Default Elixir.System";
 
+/// Exports of those modules that a start names but leaves alone, and that lead to much else: peer
+/// nodes, the line editor, sockets, parsing input and Unicode's tables of decomposition.
+const ON_REQUEST: &str = "
+    peer:start peer:init peer:handle_call peer:handle_cast peer:handle_info peer:system_continue
+    group:xterm user_drv:switch_loop inet:open inet:info inet:close inet_gethost_native:init
+    inet_parse:address io_lib:fread unicode:characters_to_nfc_list";
+
 /// Libraries use these to word errors and warnings, and they lead to both compilers. They are kept
 /// only as far as the program's own code uses them.
 const REPORTING: [&str; 4] =
@@ -41,6 +48,7 @@ pub struct Search<'a> {
     by_name: FxHashMap<&'a str, usize>,
     exports: FxHashMap<&'a str, Vec<Export<'a>>>,
     natives: FxHashSet<FunctionName<'a>>,
+    on_request: FxHashSet<(&'a str, &'a str)>,
     /// What reached code calls in modules that it learns of at run time.
     callbacks: FxHashSet<(&'a str, Option<u8>)>,
     /// The atoms that the reached code of the program's own modules passes on.
@@ -107,6 +115,7 @@ impl<'a> Search<'a> {
             by_name: sources.iter().map(|source| &*source.name).zip(0..).collect(),
             exports,
             natives,
+            on_request: ON_REQUEST.split_whitespace().filter_map(|it| it.split_once(':')).collect(),
             callbacks: FxHashSet::default(),
             own_atoms: FxHashSet::default(),
             pending: VecDeque::new(),
@@ -270,7 +279,10 @@ impl<'a> Search<'a> {
 
     fn reach_all(&mut self, exports: &[Export<'a>], origin: Origin, reason: &str) {
         for export in exports {
-            self.reach(export.module, export.function, origin, reason);
+            let name = (&*self.modules[export.module].source.name, export.name);
+            if origin == Origin::Program || !self.on_request.contains(&name) {
+                self.reach(export.module, export.function, origin, reason);
+            }
         }
     }
 
