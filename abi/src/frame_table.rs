@@ -2,8 +2,10 @@
 //!
 //! Few modules ever have their frames walked, so the tables are stored small and expanded on first
 //! use. Each is written column by column, as the differences between neighbouring rows in LEB128.
-//! That leaves runs and repeats, and the whole is then compressed with zstd.
+//! That leaves runs and repeats, and the whole is then compressed with zstd. Atom numbers are hashes,
+//! whose differences would not compress, so each is written once and rows hold its position.
 
+use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -92,22 +94,39 @@ pub const NO_FRAME: u32 = u32::MAX;
 impl FrameTable {
     /// The bytes to compress.
     pub fn encode(&self) -> Vec<u8> {
+        let (mut atoms, mut positions) = (Vec::new(), BTreeMap::new());
+        let mut frames = self.frames.clone();
+        for atom in frames.iter_mut().flat_map(Frame::atoms) {
+            *atom = *positions.entry(*atom).or_insert_with(|| {
+                atoms.push(atom.to_le_bytes());
+                atoms.len() as u32 - 1
+            });
+        }
         let mut bytes = Vec::new();
         put_rows(&mut bytes, &self.functions);
         put_rows(&mut bytes, &self.sites);
-        put_rows(&mut bytes, &self.frames);
+        put_rows(&mut bytes, &frames);
+        put(&mut bytes, atoms.len() as u32);
+        bytes.extend(atoms.as_flattened());
         bytes.extend(&self.file_names);
         bytes
     }
 
     /// `None` if the bytes end too soon.
     pub fn decode(mut bytes: &[u8]) -> Option<FrameTable> {
-        Some(FrameTable {
-            functions: take_rows(&mut bytes)?,
-            sites: take_rows(&mut bytes)?,
-            frames: take_rows(&mut bytes)?,
-            file_names: bytes.to_vec(),
-        })
+        let (functions, sites) = (take_rows(&mut bytes)?, take_rows(&mut bytes)?);
+        let (mut frames, atom_count) = (take_rows::<Frame>(&mut bytes)?, take(&mut bytes)?);
+        let (atoms, _) = bytes.split_off(..atom_count as usize * size_of::<u32>())?.as_chunks();
+        for atom in frames.iter_mut().flat_map(Frame::atoms) {
+            *atom = u32::from_le_bytes(*atoms.get(*atom as usize)?);
+        }
+        Some(FrameTable { functions, sites, frames, file_names: bytes.to_vec() })
+    }
+}
+
+impl Frame {
+    fn atoms(&mut self) -> [&mut u32; 2] {
+        [&mut self.module, &mut self.function]
     }
 }
 
@@ -164,10 +183,11 @@ mod tests {
     fn steps_of_any_size_and_sign_survive() {
         let values = [0, NO_FRAME, 63, 64, 1 << 31, 5, (1 << 31) - 1, 1 << 14, NO_FRAME - 1];
         let site = |frame| CallSite { frame, roots: frame as u16, ..CallSite::default() };
+        let frame = |line| Frame { line, function: !line, arity: 255, ..Frame::default() };
         let table = FrameTable {
             functions: Vec::new(),
             sites: values.map(site).into(),
-            frames: values.map(|line| Frame { line, arity: 255, ..Frame::default() }).into(),
+            frames: values.map(frame).into(),
             file_names: b"\0a.erl\0".into(),
         };
         let bytes = table.encode();

@@ -1,4 +1,4 @@
-//! The data that the build lays out in an executable. Addresses are 64-bit fields on every target.
+//! The data that the build lays out in an executable. Each field has the same size on every target.
 
 use core::marker::PhantomData;
 use core::sync::atomic::AtomicU64;
@@ -20,10 +20,12 @@ pub struct Address<T> {
 
 #[repr(C)]
 pub struct Image {
-    /// Open addressing with linear probing from `number % length`; the length is a power of two.
-    pub atoms: Array<AtomRecord>,
+    /// Open addressing with linear probing from [`atom_home`], which never wraps around. A perfect
+    /// hash would take 40% less room, and make comparing atoms a sixth slower.
+    pub atom_slots: Array<AtomSlot>,
+    /// The name of the atom with rank `r` lies between offsets `r - 1` and `r`.
+    pub atom_offsets: Array<u32>,
     pub atom_text: Array<u8>,
-    pub atom_count: u64,
     /// Every export that a module defines or names, and every native function. Sorted so that the
     /// exports of one module are adjacent.
     pub exports: Array<Entry>,
@@ -40,12 +42,16 @@ pub struct Image {
 
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
-pub struct AtomRecord {
+pub struct AtomSlot {
     pub number: u32,
     /// Position among the image's atoms in the order of their text, from 1. 0 marks a free slot.
     pub rank: u32,
-    pub text_offset: u32,
-    pub text_length: u32,
+}
+
+/// The first slot to try. Numbers are hashes, so this spreads them over twice `offset_count` slots.
+#[inline]
+pub const fn atom_home(number: u32, offset_count: usize) -> usize {
+    (number as u64 * offset_count as u64 / (crate::atom::FIRST_DYNAMIC as u64 / 2)) as usize
 }
 
 /// Takes atom numbers.
@@ -79,7 +85,7 @@ pub struct Entry {
     pub flags: u16,
     /// Of a fun: its index and checksum in the module's fun table.
     pub index: u32,
-    pub old_unique: u64,
+    pub old_unique: u32,
 }
 
 /// The export is a BIF: it is native whatever is loaded.
@@ -122,23 +128,38 @@ pub struct CompiledModule {
     pub frame_table_size: u64,
 }
 
-/// What loading a compiled module stores in an entry's `code`.
+/// What loading a compiled module stores in an entry's `code`. There are many, so their addresses
+/// have 32 bits, which is enough for an executable that is not position-independent.
 #[repr(C)]
 pub struct Binding {
-    pub entry: Address<Entry>,
+    /// The address of an [`Entry`].
+    pub entry: u32,
     /// 0 if the function is trimmed: see [`crate::symbol::TRIMMED`].
-    pub code: u64,
+    pub code: u32,
 }
 
 #[repr(C)]
 pub struct FileRecord {
     /// Absolute, with no trailing slash.
     pub path: Array<u8>,
-    /// Compressed with zstd, unless its length equals `size`.
+    /// The files of a bundle all have the same array.
     pub stored: Array<u8>,
     pub size: u64,
     /// As `st_mode`: the type (regular file or directory) and the permissions.
-    pub mode: u64,
+    pub mode: u32,
+    /// Among the files of its bundle.
+    pub position: u16,
+    pub storage: Storage,
+}
+
+#[repr(u8)]
+#[derive(Clone, Copy)]
+pub enum Storage {
+    Plain,
+    /// With zstd.
+    Compressed,
+    /// A `beamc_beam_file::bundle` of modules, compressed with zstd.
+    Bundle,
 }
 
 /// The directory under which the embedded files appear.

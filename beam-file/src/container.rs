@@ -45,6 +45,20 @@ impl<'a> Container<'a> {
         Ok(Container { bytes, chunks })
     }
 
+    /// A .beam file of these chunks.
+    pub fn write(chunks: impl IntoIterator<Item = ([u8; 4], impl AsRef<[u8]>)>) -> Vec<u8> {
+        let mut file = b"FOR1\0\0\0\0BEAM".to_vec();
+        for (name, contents) in chunks {
+            file.extend(name);
+            file.extend((contents.as_ref().len() as u32).to_be_bytes());
+            file.extend(contents.as_ref());
+            file.resize(file.len().next_multiple_of(4), 0);
+        }
+        let form_len = file.len() as u32 - 8;
+        file[4..8].copy_from_slice(&form_len.to_be_bytes());
+        file
+    }
+
     /// The whole file, uncompressed.
     pub fn bytes(&self) -> &[u8] {
         &self.bytes

@@ -42,6 +42,21 @@ impl Number<'_> {
     }
 }
 
+/// Writes a compact number in its shortest form.
+#[inline]
+pub fn put_compact(bytes: &mut Vec<u8>, tag: u8, number: u32) {
+    match number {
+        ..0x10 => bytes.push((number as u8) << 4 | tag),
+        0x10..0x800 => bytes.extend([((number >> 8) as u8) << 5 | 0x08 | tag, number as u8]),
+        _ => {
+            // The highest bit is the sign.
+            let length = (number.ilog2() + 1) / 8 + 1;
+            bytes.push((length as u8 - 2) << 5 | 0x18 | tag);
+            bytes.extend(&u64::from(number).to_be_bytes()[8 - length as usize..]);
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Cursor<'a>(pub &'a [u8]);
 

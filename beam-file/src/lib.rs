@@ -3,6 +3,7 @@
 //! [`Module::parse`] decodes everything and checks every index, label and register number, so its
 //! users can index without checks. [`Summary`] and [`Container`] are for callers that need less.
 
+pub mod bundle;
 mod code;
 mod code_bits;
 mod code_old_bits;
@@ -16,6 +17,7 @@ mod nifs;
 mod opcode;
 mod operand;
 mod operand_reader;
+mod prediction;
 mod records;
 mod summary;
 mod survey;

@@ -13,7 +13,7 @@ const LIST: u8 = 1 << 4 | tag::EXTENDED;
 const FLOAT_REGISTER: u8 = 2 << 4 | tag::EXTENDED;
 const ALLOCATION_LIST: u8 = 3 << 4 | tag::EXTENDED;
 /// Values of an operand tagged as extended.
-const LITERAL: i64 = 4;
+pub(crate) const LITERAL: i64 = 4;
 const TYPED_REGISTER: i64 = 5;
 
 pub(crate) type Read<T> = Result<T, Problem>;
@@ -251,15 +251,20 @@ fn register_number(number: Number<'_>) -> Read<u16> {
 pub(crate) fn skip(cursor: &mut Cursor<'_>, count: u8) -> Read<()> {
     let mut pending = u64::from(count);
     while pending > 0 {
-        pending -= 1;
-        let first = cursor.0.first().copied();
-        pending += match (first, cursor.compact()?) {
-            (Some(LIST), _) => u64::from(cursor.unsigned::<u32>()?),
-            (Some(ALLOCATION_LIST), _) => u64::from(cursor.unsigned::<u32>()?) * 2,
-            (_, (tag::EXTENDED, Number::Word(TYPED_REGISTER))) => 2,
-            (_, (tag::EXTENDED, _)) => 1,
-            _ => 0,
-        };
+        pending = pending - 1 + skip_head(cursor)?;
     }
     Ok(())
+}
+
+/// Skips the start of one operand, and gives the number of its parts, which follow as operands do.
+#[inline]
+pub(crate) fn skip_head(cursor: &mut Cursor<'_>) -> Read<u64> {
+    let first = cursor.0.first().copied();
+    Ok(match (first, cursor.compact()?) {
+        (Some(LIST), _) => u64::from(cursor.unsigned::<u32>()?),
+        (Some(ALLOCATION_LIST), _) => u64::from(cursor.unsigned::<u32>()?) * 2,
+        (_, (tag::EXTENDED, Number::Word(TYPED_REGISTER))) => 2,
+        (_, (tag::EXTENDED, _)) => 1,
+        _ => 0,
+    })
 }

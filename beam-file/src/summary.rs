@@ -7,7 +7,7 @@ use beamc_abi::Release;
 use beamc_etf::{AtomRef, Envelope, Token};
 
 use crate::literals::EncodedLiterals;
-use crate::survey::Survey;
+use crate::survey::{self, Survey};
 use crate::{AtomIndex, Container, Error, Import, tables};
 
 #[derive(Clone, Debug)]
@@ -58,12 +58,7 @@ impl Summary {
 
     /// Fails if the stock VM of that release would not load the module.
     pub fn check_release(&self, running: Release) -> Result<(), Error> {
-        let (oldest, newest) = self.releases.clone().into_inner();
-        match self.releases.contains(&running) {
-            true => Ok(()),
-            false if running < oldest => Err(Error::OtherRelease { running, nearest: oldest }),
-            false => Err(Error::OtherRelease { running, nearest: newest }),
-        }
+        survey::check_release(&self.releases, running)
     }
 
     pub fn atom(&self, atom: AtomIndex) -> &str {

@@ -33,3 +33,22 @@ impl Survey {
         }
     }
 }
+
+impl Container<'_> {
+    /// As [`crate::Summary::check_release`].
+    pub fn check_release(&self, running: Release) -> Result<(), Error> {
+        check_release(&Survey::of(self)?.releases, running)
+    }
+}
+
+pub(crate) fn check_release(
+    releases: &RangeInclusive<Release>,
+    running: Release,
+) -> Result<(), Error> {
+    let (oldest, newest) = releases.clone().into_inner();
+    match releases.contains(&running) {
+        true => Ok(()),
+        false if running < oldest => Err(Error::OtherRelease { running, nearest: oldest }),
+        false => Err(Error::OtherRelease { running, nearest: newest }),
+    }
+}

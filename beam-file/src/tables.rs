@@ -27,6 +27,13 @@ pub(crate) struct Lines {
 }
 
 impl Container<'_> {
+    /// The name and arity of each export.
+    pub fn exports(&self) -> Result<Vec<(String, u8)>, Error> {
+        let atoms = self.read("AtU8", atoms)?;
+        let exports = self.read("ExpT", |chunk| exports(chunk, &atoms))?;
+        Ok(exports.iter().map(|it| (atoms[it.name.index()].clone(), it.arity)).collect())
+    }
+
     pub(crate) fn read<'s, T>(
         &'s self,
         name: &'static str,
@@ -99,26 +106,36 @@ pub(crate) fn lambdas(
     })
 }
 
+pub(crate) struct LineCounts {
+    pub locations: u32,
+    files: u32,
+}
+
+/// `None` if the table is of an unknown version.
+pub(crate) fn line_counts(chunk: &mut Cursor<'_>) -> Result<Option<LineCounts>, Problem> {
+    if chunk.u32()? != 0 {
+        return Ok(None);
+    }
+    let (_flags, _instructions) = (chunk.u32()?, chunk.u32()?);
+    Ok(Some(LineCounts { locations: chunk.u32()?, files: chunk.u32()? }))
+}
+
 /// The file names here exclude file 0, which is named after the module.
 pub(crate) fn lines(chunk: &mut Cursor<'_>) -> Result<Lines, Problem> {
-    if chunk.u32()? != 0 {
-        return Ok(Lines::default());
-    }
-    let (_flags, _instructions, location_count, file_count) =
-        (chunk.u32()?, chunk.u32()?, chunk.u32()?, chunk.u32()?);
+    let Some(counts) = line_counts(chunk)? else { return Ok(Lines::default()) };
     let mut file = 0;
-    let locations = chunk.repeat(location_count, |item| {
+    let locations = chunk.repeat(counts.locations, |item| {
         loop {
             match item.compact()? {
                 (tag::ATOM, number) => file = number.narrow()?,
-                (tag::INTEGER, line) if file <= file_count => {
+                (tag::INTEGER, line) if file <= counts.files => {
                     return Ok(Location { file, line: line.narrow()? });
                 }
                 _ => return Err("a bad location"),
             }
         }
     })?;
-    let files = chunk.repeat(file_count, |item| {
+    let files = chunk.repeat(counts.files, |item| {
         let len = item.u16()?;
         item.text(len.into()).map(str::to_owned)
     })?;

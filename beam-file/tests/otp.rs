@@ -2,8 +2,11 @@
 
 use std::process::Command;
 
-use beamc_beam_file::{Error, Instruction, LiteralIndex, Module, Summary};
+use beamc_beam_file::bundle::{self, Wanted};
+use beamc_beam_file::{Container, Error, Instruction, LiteralIndex, Module, Summary};
 use beamc_etf::Value;
+use flate2::Compression;
+use flate2::read::ZlibEncoder;
 
 /// Evaluates an Erlang expression on the stock VM.
 fn erlang(expression: &str) -> Value {
@@ -33,6 +36,12 @@ fn every_installed_module_decodes_with_the_md5_that_beam_computes() {
         let bytes = std::fs::read(path.as_string().unwrap()).unwrap();
         let module = Module::parse(&bytes).unwrap_or_else(|error| panic!("{path}: {error}"));
         assert_eq!(md5.as_binary(), Some(&module.md5[..]), "{path}");
+        let bundled = bundle::join([&bytes[..]]);
+        assert_eq!(bundle::extract(&bundled, 0, Wanted::Whole).as_ref(), Some(&bytes), "{path}");
+        let tables = bundle::extract(&bundled, 0, Wanted::Tables).unwrap();
+        let [tables, whole] = [&tables, &bytes].map(|file| Container::open(file).unwrap());
+        assert_eq!(tables.exports().unwrap(), whole.exports().unwrap(), "{path}");
+        assert_eq!(tables.chunk("Attr"), whole.chunk("Attr"), "{path}");
         let summary = Summary::parse(&bytes).unwrap();
         assert_eq!(summary.has_on_load, module.on_load.is_some(), "{path}");
         assert!(summary.atoms.starts_with(&module.atoms), "{path}");
@@ -102,4 +111,35 @@ fn code_from_other_releases_says_so() {
     };
     assert_eq!(with_byte(11, 200), Error::TooNew { opcode: 200 });
     assert_eq!(with_byte(20, 103), Error::TooOld { opcode: Some(103) });
+}
+
+#[test]
+fn a_bundle_gives_back_damaged_files_exactly() {
+    let whole = object_code("orddict");
+    let whole = Container::open(&whole).unwrap();
+    let whole = Container::write(whole.chunks().filter(|(name, _)| !name.starts_with(b"D")));
+    let changed = |at: usize| {
+        let mut file = whole.clone();
+        file[at] = file[at].wrapping_mul(31).wrapping_add(at as u8);
+        file
+    };
+    let cut = |at: usize| whole[..at].to_vec();
+    for at in 0..whole.len() {
+        let files = [changed(at), cut(at), whole.clone()];
+        let bundled = bundle::join(files.iter().map(Vec::as_slice));
+        let extracted = (0..4).map_while(|index| bundle::extract(&bundled, index, Wanted::Whole));
+        assert!(extracted.eq(files), "byte {at}");
+    }
+}
+
+#[test]
+fn a_bundled_module_compresses_better() {
+    let compressed = |bytes: &[u8]| {
+        std::io::copy(&mut ZlibEncoder::new(bytes, Compression::best()), &mut std::io::sink())
+            .unwrap()
+    };
+    let file = object_code("erl_lint");
+    let file = Container::open(&file).unwrap();
+    let file = Container::write(file.chunks().filter(|(name, _)| !name.starts_with(b"D")));
+    assert!(compressed(&bundle::join([&file[..]])) < compressed(&file) * 4 / 5);
 }

@@ -1,5 +1,6 @@
 //! `beamc inspect`: reads an executable's manifest and image, without symbols and without running it.
 
+use std::collections::HashSet;
 use std::fmt::Write;
 use std::mem::offset_of;
 use std::path::Path;
@@ -109,7 +110,7 @@ impl<'a> Executable<'a> {
         let (manifest, image) =
             self.find(MAGIC).into_iter().find_map(|address| self.image_with(address))?;
         let mut shares = vec![Share::default(); manifest.applications.len() + 1];
-        let mut owners = Vec::new();
+        let (mut owners, mut counted) = (Vec::new(), HashSet::new());
         for file in self.elements::<FileRecord>(image + offset_of!(Image, files) as u64)? {
             let path = String::from_utf8_lossy(
                 self.byte_array(file + offset_of!(FileRecord, path) as u64)?,
@@ -119,8 +120,11 @@ impl<'a> Executable<'a> {
                 .iter()
                 .position(|a| Path::new(&*path).starts_with(&a.directory));
             let owner = owner.unwrap_or(manifest.applications.len());
-            shares[owner].files +=
-                self.byte_array(file + offset_of!(FileRecord, stored) as u64)?.len() as u64;
+            let stored = self.byte_array(file + offset_of!(FileRecord, stored) as u64)?;
+            // The modules of a bundle share their bytes, and are of one application.
+            if counted.insert(stored.as_ptr()) {
+                shares[owner].files += stored.len() as u64;
+            }
             owners.push(owner);
         }
         for module in self.elements::<LinkedModule>(image + offset_of!(Image, modules) as u64)? {

@@ -13,6 +13,8 @@ use crate::{LIMIT, artifact, expect_failure, expect_output, trial};
 /// All that beamc may ask of the machine.
 const C_LIBRARY: [&str; 3] = ["ld-linux-x86-64.so.2", "libc.so.6", "libm.so.6"];
 
+const LARGEST_STRIPPED_HELLO: u64 = 16_000_000;
+
 pub fn trials() -> Vec<Trial> {
     vec![
         trial("installation::targets", targets),
@@ -78,6 +80,11 @@ fn tarball_builds_in_a_chroot() -> Result<()> {
         build(beamc.args(["--target", target, "-o", target]))?;
         expect_output(Command::new(runner).arg(root.join(target)), "Hello, world\n")?;
     }
+
+    let hello = root.join("x86_64-linux");
+    build(Command::new("llvm-strip").arg(&hello))?;
+    let bytes = fs::metadata(&hello)?.len();
+    ensure!(bytes <= LARGEST_STRIPPED_HELLO, "hello world has grown to {bytes} bytes");
     Ok(())
 }
 

@@ -210,12 +210,5 @@ fn otp_module(entry: &Entry, installed: &Path) -> Result<Vec<u8>> {
 }
 
 pub fn without_documentation(module: &Container) -> Vec<u8> {
-    let mut form = b"BEAM".to_vec();
-    for (name, contents) in module.chunks().filter(|(name, _)| !DOCUMENTATION.contains(&name)) {
-        form.extend(name);
-        form.extend((contents.len() as u32).to_be_bytes());
-        form.extend(contents);
-        form.resize(form.len().next_multiple_of(4), 0);
-    }
-    [b"FOR1", &(form.len() as u32).to_be_bytes(), &form[..]].concat()
+    Container::write(module.chunks().filter(|(name, _)| !DOCUMENTATION.contains(&name)))
 }

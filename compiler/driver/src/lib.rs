@@ -43,19 +43,6 @@ pub fn build(
     let libcrypto = world.member("crypto").map(|_| runtime.libcrypto()).transpose()?;
     let (mut objects, compiled) = compile::all(&world, cache, progress)?;
 
-    let files: Vec<File<'_>> = program
-        .modules
-        .iter()
-        .map(|module| module.file)
-        .chain(program.files.iter().copied())
-        .collect();
-    let stored = files::compress_all(&files, cache)?;
-    let files = files.iter().zip(&stored).map(|(file, stored)| image::File {
-        path: file.path.as_os_str().as_bytes(),
-        stored,
-        size: file.bytes.len() as u64,
-        mode: file.mode,
-    });
     let modules = world.members.iter().map(|member| image::Module {
         summary: &member.summary,
         path: member.input.file.path.as_os_str().as_bytes(),
@@ -65,7 +52,7 @@ pub fn build(
     });
     let image = image::Program {
         modules: modules.collect(),
-        files: files.collect(),
+        files: files::compress_all(program, cache)?,
         launch: program.launch,
         release: program.release,
         atoms: &world.atoms,

@@ -1,14 +1,12 @@
 //! Numbers a program's atoms by the rules of `abi::atom`.
 
 use beamc_abi::atom::{next_number, preferred_number};
-use beamc_abi::image::AtomRecord;
-use beamc_term::AtomTable;
+use beamc_term::{Atom, AtomTable};
 use rustc_hash::FxHashMap;
 
 use crate::Error;
 
 pub struct Atoms {
-    names: FxHashMap<u32, &'static str>,
     table: AtomTable,
 }
 
@@ -35,28 +33,14 @@ impl Atoms {
                 number = next_number(number);
             }
         }
-        let table = lay_out(names);
+        let table = AtomTable::leak(names.into_iter().map(|(number, name)| (name, number)));
         table.install();
-        let named = |record: &AtomRecord| {
-            (
-                record.number,
-                &table.text[record.text_offset as usize..][..record.text_length as usize],
-            )
-        };
-        Ok(Atoms {
-            names: table.records.iter().filter(|record| record.rank != 0).map(named).collect(),
-            table,
-        })
+        Ok(Atoms { table })
     }
 
     pub fn number(&self, name: &str) -> Result<u32, Error> {
-        let mut number = preferred_number(name.as_bytes());
-        while *self.names.get(&number).ok_or_else(|| Error::UnnumberedAtom(name.to_owned()))?
-            != name
-        {
-            number = next_number(number);
-        }
-        Ok(number)
+        let atom = self.table.find(name, preferred_number(name.as_bytes()));
+        atom.map(Atom::number).ok_or_else(|| Error::UnnumberedAtom(name.to_owned()))
     }
 
     /// The atom's number, if another took the one that its name alone would give it. Code that uses
@@ -68,39 +52,6 @@ impl Atoms {
     pub(crate) fn table(&self) -> AtomTable {
         self.table
     }
-}
-
-fn lay_out(names: FxHashMap<u32, &str>) -> AtomTable {
-    let mut sorted: Vec<(&str, u32)> =
-        names.into_iter().map(|(number, name)| (name, number)).collect();
-    sorted.sort_unstable();
-    let mut records = vec![AtomRecord::default(); table_length(sorted.len())];
-    let mut text = String::new();
-    for (&(name, number), rank) in sorted.iter().zip(1..) {
-        let record = AtomRecord {
-            number,
-            rank,
-            text_offset: text.len() as u32,
-            text_length: name.len() as u32,
-        };
-        *free_slot(&mut records, number as usize, |slot| slot.rank == 0) = record;
-        text.push_str(name);
-    }
-    AtomTable { records: records.leak(), text: text.leak(), count: sorted.len() }
-}
-
-/// The length of an open-addressed table for `count` items: at most two thirds full.
-pub(crate) fn table_length(count: usize) -> usize {
-    (count + count / 2 + 1).next_power_of_two()
-}
-
-pub(crate) fn free_slot<T>(table: &mut [T], hash: usize, is_free: impl Fn(&T) -> bool) -> &mut T {
-    let mask = table.len() - 1;
-    let mut slot = hash & mask;
-    while !is_free(&table[slot]) {
-        slot = (slot + 1) & mask;
-    }
-    &mut table[slot]
 }
 
 #[cfg(test)]
@@ -123,10 +74,7 @@ mod tests {
         let atoms = Atoms::install(["true"], [&*first, &*second, &*first]).unwrap();
         assert_eq!(atoms.displaced(&first), None);
         assert_eq!(atoms.displaced(&second), Some(next_number(atoms.number(&first).unwrap())));
-        assert_eq!(
-            beamc_term::Atom::existing(&second).unwrap().number(),
-            atoms.number(&second).unwrap()
-        );
+        assert_eq!(Atom::existing(&second).unwrap().number(), atoms.number(&second).unwrap());
         assert!(atoms.number("absent").is_err());
         assert!(matches!(
             Atoms::install([&*first, &*second], []),

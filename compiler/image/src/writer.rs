@@ -137,6 +137,12 @@ impl Writer<'_> {
         self.describe_array(array, start, bytes.len());
     }
 
+    pub fn number_array(&mut self, array: Place, numbers: &[u32]) {
+        let bytes: Vec<u8> = numbers.iter().flat_map(|number| number.to_le_bytes()).collect();
+        let start = self.append(Section::Index, &bytes, align_of::<u32>());
+        self.describe_array(array, start, numbers.len());
+    }
+
     pub fn describe_array(&mut self, array: Place, start: Place, length: usize) {
         self.point(array.plus(offset_of!(Array<u8>, address)), start);
         self.put(array.plus(offset_of!(Array<u8>, length)), &(length as u64).to_le_bytes());
@@ -155,8 +161,8 @@ impl Writer<'_> {
 
     /// Makes the word at `place` the address of a symbol, defined here or elsewhere.
     pub fn point_to_symbol(&mut self, place: Place, name: &str) {
-        let symbol = self.symbol(name.as_bytes());
-        self.put_address(place, Address { symbol, addend: 0 });
+        let address = self.address_of_symbol(name);
+        self.put_address(place, address);
     }
 
     fn put_address(&mut self, place: Place, address: Address) {
@@ -164,6 +170,16 @@ impl Writer<'_> {
             Target::X86_64 => elf::R_X86_64_64,
             Target::Aarch64 => elf::R_AARCH64_ABS64,
             // The high half of the word stays 0.
+            Target::Armv7 => elf::R_ARM_ABS32,
+        };
+        self.relocate(place, address, RelocationFlags::Elf { r_type: kind });
+    }
+
+    /// Makes the 32 bits at `place` an address.
+    pub fn put_short_address(&mut self, place: Place, address: Address) {
+        let kind = match self.target {
+            Target::X86_64 => elf::R_X86_64_32,
+            Target::Aarch64 => elf::R_AARCH64_ABS32,
             Target::Armv7 => elf::R_ARM_ABS32,
         };
         self.relocate(place, address, RelocationFlags::Elf { r_type: kind });
@@ -181,6 +197,10 @@ impl Writer<'_> {
 
     pub fn address(&mut self, place: Place) -> Address {
         Address { symbol: self.object.section_symbol(place.section), addend: place.offset as i64 }
+    }
+
+    pub fn address_of_symbol(&mut self, name: &str) -> Address {
+        Address { symbol: self.symbol(name.as_bytes()), addend: 0 }
     }
 
     /// The global symbol of this name, undefined until [`define`](Self::define) is called.

@@ -41,8 +41,8 @@ extern "C" fn main(count: c_int, words: *const *const c_char) -> c_int {
         image::install(image);
         beamc_sys::fs::mount(elements(&image.files));
         let text = std::str::from_utf8_unchecked(elements(&image.atom_text));
-        AtomTable { records: elements(&image.atoms), text, count: image.atom_count as usize }
-            .install();
+        let (slots, offsets) = (elements(&image.atom_slots), elements(&image.atom_offsets));
+        AtomTable { slots, offsets, text }.install();
         elements(&image.launch)
     };
     let Err(error) = boot::boot(launch_data, command_line.collect());

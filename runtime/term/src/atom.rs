@@ -4,13 +4,10 @@
 use std::cmp::Ordering;
 use std::fmt;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicPtr;
-use std::sync::atomic::Ordering::{Acquire, Release};
 
-use beamc_abi::atom::{FIRST_DYNAMIC, next_number, preferred_number};
-use beamc_abi::image::AtomRecord;
+use beamc_abi::atom::{FIRST_DYNAMIC, preferred_number};
 
-use crate::{Term, dynamic_atoms};
+use crate::{AtomTable, Term, dynamic_atoms};
 
 /// A constant [`Atom`]. Its name goes into the section from which the build numbers such atoms.
 #[macro_export]
@@ -48,84 +45,7 @@ impl fmt::Display for AtomError {
 
 impl std::error::Error for AtomError {}
 
-/// The atoms known at build time, as `abi::image::Image` lays them out.
-#[derive(Clone, Copy)]
-pub struct AtomTable {
-    pub records: &'static [AtomRecord],
-    pub text: &'static str,
-    pub count: usize,
-}
-
-static NO_ATOMS: AtomTable = AtomTable { records: &[], text: "", count: 0 };
-static INSTALLED: AtomicPtr<AtomTable> = AtomicPtr::new((&raw const NO_ATOMS).cast_mut());
 static ON_TABLE_FULL: OnceLock<fn() -> !> = OnceLock::new();
-
-impl AtomTable {
-    /// Call this before any atom is named or interned.
-    pub fn install(self) {
-        INSTALLED.store(Box::leak(Box::new(self)), Release);
-    }
-
-    #[inline]
-    fn installed() -> &'static AtomTable {
-        // SAFETY: it always points at a static or leaked table.
-        unsafe { &*INSTALLED.load(Acquire) }
-    }
-
-    #[inline]
-    fn record(&self, number: u32) -> Option<&'static AtomRecord> {
-        let mask = self.records.len().wrapping_sub(1);
-        let mut slot = number as usize;
-        loop {
-            let record = self.records.get(slot & mask).filter(|record| record.rank != 0)?;
-            if record.number == number {
-                return Some(record);
-            }
-            slot += 1;
-        }
-    }
-
-    #[inline]
-    fn name(&self, record: &AtomRecord) -> &'static str {
-        &self.text[record.text_offset as usize..][..record.text_length as usize]
-    }
-
-    fn find(&self, name: &str, mut number: u32) -> Option<Atom> {
-        while self.name(self.record(number)?) != name {
-            number = next_number(number);
-        }
-        Some(Atom(number))
-    }
-
-    /// Installs a table of the running executable's [`atom!`] constants, for tests that have no
-    /// image. Only the first call does anything.
-    pub fn install_constants() {
-        unsafe extern "C" {
-            static __start_beamc_atoms: u8;
-            static __stop_beamc_atoms: u8;
-        }
-        static ONCE: std::sync::Once = std::sync::Once::new();
-        ONCE.call_once(|| {
-            let (start, stop) = (&raw const __start_beamc_atoms, &raw const __stop_beamc_atoms);
-            // SAFETY: the linker defines these around the section.
-            let bytes = unsafe { std::slice::from_raw_parts(start, stop.addr() - start.addr()) };
-            let text = str::from_utf8(bytes).expect("atom! lists strings");
-            let mut names: Vec<&str> = text.split_terminator('\0').collect();
-            names.sort_unstable();
-            names.dedup();
-            let mut records = vec![AtomRecord::default(); (names.len() * 2).next_power_of_two()];
-            for (name, rank) in names.iter().zip(1..) {
-                let number = preferred_number(name.as_bytes());
-                let mut probes = (number as usize..).map(|slot| slot % records.len());
-                let slot = probes.find(|&slot| records[slot].rank == 0).expect("half is free");
-                let text_offset = (name.as_ptr().addr() - start.addr()) as u32;
-                records[slot] =
-                    AtomRecord { number, rank, text_offset, text_length: name.len() as u32 };
-            }
-            AtomTable { records: records.leak(), text, count: names.len() }.install();
-        });
-    }
-}
 
 impl Atom {
     pub const MAX_CHARACTERS: usize = 255;
@@ -153,8 +73,7 @@ impl Atom {
         if self.0 >= FIRST_DYNAMIC {
             return dynamic_atoms::name(self.0 - FIRST_DYNAMIC);
         }
-        let table = AtomTable::installed();
-        table.name(table.record(self.0).expect("the atom is missing from the installed table"))
+        AtomTable::installed().name(self.0).expect("the atom is missing from the installed table")
     }
 
     pub fn existing(name: &str) -> Option<Atom> {
@@ -170,7 +89,7 @@ impl Atom {
         if name.chars().count() > Atom::MAX_CHARACTERS {
             return Err(AtomError::TooLong);
         }
-        let room = Atom::limit().saturating_sub(AtomTable::installed().count);
+        let room = Atom::limit().saturating_sub(AtomTable::installed().count());
         let index = dynamic_atoms::insert(name, room)
             .ok_or_else(|| ON_TABLE_FULL.get().map_or(AtomError::TableFull, |end| end()))?;
         Ok(Atom(FIRST_DYNAMIC + index))
@@ -182,20 +101,19 @@ impl Atom {
     }
 
     pub fn count() -> usize {
-        AtomTable::installed().count + dynamic_atoms::count()
+        AtomTable::installed().count() + dynamic_atoms::count()
     }
 
     /// Every atom, in no particular order.
     pub fn all() -> impl Iterator<Item = Atom> {
-        let linked = AtomTable::installed().records.iter().filter(|record| record.rank != 0);
+        let linked = AtomTable::installed().slots.iter().filter(|slot| slot.rank != 0);
         let dynamic = (FIRST_DYNAMIC..).take(dynamic_atoms::count());
-        linked.map(|record| record.number).chain(dynamic).map(Atom)
+        linked.map(|slot| slot.number).chain(dynamic).map(Atom)
     }
 
     /// The bytes that the names and their tables take.
     pub fn memory() -> usize {
-        let table = AtomTable::installed();
-        size_of_val(table.records) + table.text.len() + dynamic_atoms::memory()
+        AtomTable::installed().bytes() + dynamic_atoms::memory()
     }
 
     pub fn limit() -> usize {
@@ -227,9 +145,9 @@ impl Ord for Atom {
         }
         let table = AtomTable::installed();
         if (self.0 | other.0) < FIRST_DYNAMIC
-            && let (Some(a), Some(b)) = (table.record(self.0), table.record(other.0))
+            && let (Some(a), Some(b)) = (table.rank(self.0), table.rank(other.0))
         {
-            return a.rank.cmp(&b.rank);
+            return a.cmp(&b);
         }
         // Names are short, so a call of `memcmp` would cost more.
         self.name().bytes().cmp(other.name().bytes())

@@ -57,16 +57,23 @@ fn compare(a: Term<'_>, b: Term<'_>, numbers: Numbers) -> Ordering {
     }
 }
 
-/// Sorting is mostly by binaries or floats where it is not by integers or tuples.
+/// Sorting is mostly by binaries, floats or atoms where it is not by integers or tuples.
 #[inline(never)]
 fn compare_others(a: Term<'_>, b: Term<'_>, numbers: Numbers) -> Ordering {
     if let (Some(a), Some(b)) = (a.as_float(), b.as_float()) {
         compare_floats(a, b, numbers)
+    } else if let (Some(a), Some(b)) = (a.as_atom(), b.as_atom()) {
+        compare_atoms(a, b)
     } else if a.as_bits().is_some() {
         compare_leaves(a, b, numbers)
     } else {
         compare_shallow(a, b, numbers)
     }
+}
+
+#[inline(never)]
+fn compare_atoms(a: Atom, b: Atom) -> Ordering {
+    a.cmp(&b)
 }
 
 #[inline(always)]
@@ -172,7 +179,7 @@ fn in_key_order<'h>(map: Map<'h>, scratch: &'h OnceCell<Heap>) -> (&'h [Term<'h>
 }
 
 /// What tells the code of two funs apart, in the order that funs sort by.
-pub(crate) fn fun_identity(fun: Fun<'_>) -> (bool, Atom, Option<Atom>, u32, u64) {
+pub(crate) fn fun_identity(fun: Fun<'_>) -> (bool, Atom, Option<Atom>, u32, u32) {
     match fun.is_external() {
         true => (true, fun.module(), Some(fun.function()), fun.entry.arity.into(), 0),
         false => (false, fun.module(), None, fun.entry.index, fun.entry.old_unique),

@@ -100,9 +100,9 @@ fn hash_deep(mut term: Term<'_>, mut hasher: Hasher) -> u64 {
             hasher.add(header);
             term.as_fun().map_or(fields, |fun| {
                 let (_, module, function, index, unique) = crate::compare::fun_identity(fun);
-                let function = function.map_or(unique, |name| name.number().into());
+                let function = function.map_or(unique, |name| name.number());
                 hasher.add(u64::from(module.number()) << 32 | u64::from(index));
-                hasher.add(function);
+                hasher.add(function.into());
                 fun.captured
             })
         } else {

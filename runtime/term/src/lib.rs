@@ -2,6 +2,7 @@
 
 mod atom;
 mod atom_cache;
+mod atom_table;
 pub mod bit_syntax;
 mod bits;
 mod block;
@@ -39,7 +40,8 @@ mod trace;
 mod trie;
 mod word;
 
-pub use atom::{Atom, AtomError, AtomTable};
+pub use atom::{Atom, AtomError};
+pub use atom_table::AtomTable;
 pub use bits::Bits;
 pub use build::ToTerm;
 pub use collect::{Collected, Collection, Roots};

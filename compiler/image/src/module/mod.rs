@@ -15,7 +15,7 @@ use beamc_llvm::{Code, Output, Placement};
 use object::SymbolKind;
 use rustc_hash::FxHashSet;
 
-use crate::writer::{Place, Section, Writer, field, put_fields};
+use crate::writer::{Address, Place, Section, Writer, field, put_fields};
 use crate::{Atoms, Error};
 use literals::Literals;
 
@@ -105,16 +105,9 @@ impl Unit<'_> {
             &self.ir.exports,
             |writer, binding, &mfa| {
                 let (module, function, arity) = self.ir.tables.spell(mfa);
-                writer.point_to_symbol(
-                    field!(binding, Binding.entry),
-                    &symbols::export(module, function, arity),
-                );
-                if compiled.contains(&mfa.original()) {
-                    writer.point_to_symbol(
-                        field!(binding, Binding.code),
-                        &self.symbol(mfa.original()),
-                    );
-                }
+                let entry = writer.address_of_symbol(&symbols::export(module, function, arity));
+                let code = compiled.contains(&mfa.original()).then(|| self.symbol(mfa.original()));
+                put_binding(writer, binding, entry, code.as_deref());
                 Ok(())
             },
         )?;
@@ -142,14 +135,13 @@ impl Unit<'_> {
             Section::Index,
             funs,
             |writer, binding, (position, (&(_, function), lambda))| {
-                let (entry, code) =
-                    (entries.plus(position * size_of::<Entry>()), self.symbol(function));
-                writer.point(field!(binding, Binding.entry), entry);
-                let (code, native) = if compiled.contains(&function) {
-                    writer.point_to_symbol(field!(binding, Binding.code), &code);
-                    (&*code, symbol::UNDEFINED)
-                } else {
-                    (symbol::CALL_NATIVE, symbol::TRIMMED)
+                let entry = entries.plus(position * size_of::<Entry>());
+                let address = writer.address(entry);
+                let code = compiled.contains(&function).then(|| self.symbol(function));
+                put_binding(writer, binding, address, code.as_deref());
+                let (code, native) = match &code {
+                    Some(code) => (&**code, symbol::UNDEFINED),
+                    None => (symbol::CALL_NATIVE, symbol::TRIMMED),
                 };
                 writer.point_to_symbol(field!(entry, Entry.code), code);
                 writer.point_to_symbol(field!(entry, Entry.native), native);
@@ -164,7 +156,7 @@ impl Unit<'_> {
                         arity: lambda.arity,
                         captured: lambda.free_count,
                         index: lambda.index,
-                        old_unique: u64::from(lambda.old_uniq),
+                        old_unique: lambda.old_uniq,
                     }
                 );
                 Ok(())
@@ -179,5 +171,14 @@ impl Unit<'_> {
 
     fn atom(&self, name: ir::Name) -> Result<u32, Error> {
         self.atoms.number(self.ir.tables.text(name))
+    }
+}
+
+/// `code` is the symbol of the function, unless that is trimmed.
+fn put_binding(writer: &mut Writer<'_>, binding: Place, entry: Address, code: Option<&str>) {
+    writer.put_short_address(field!(binding, Binding.entry), entry);
+    if let Some(code) = code {
+        let code = writer.address_of_symbol(code);
+        writer.put_short_address(field!(binding, Binding.code), code);
     }
 }

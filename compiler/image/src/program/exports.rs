@@ -10,7 +10,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Program;
 use crate::Error;
-use crate::atoms::{free_slot, table_length};
 use crate::writer::{Place, Section, Writer, field, put_fields};
 
 type Name<'a> = (&'a str, &'a str, u8);
@@ -34,20 +33,15 @@ pub fn write(program: &Program<'_>, writer: &mut Writer<'_>, image: Place) -> Re
     }
     exports.sort_unstable_by_key(|&(numbers, ..)| numbers);
 
-    let mut index = vec![0u32; table_length(exports.len())];
+    // At most two thirds full.
+    let mut index = vec![0u32; (exports.len() + exports.len() / 2 + 1).next_power_of_two()];
     for (&((module, function, arity), ..), position) in exports.iter().zip(1..) {
-        *free_slot(&mut index, export_hash(module, function, arity.into()), |&slot| slot == 0) =
-            position;
+        let mut probes =
+            (export_hash(module, function, arity.into())..).map(|slot| slot % index.len());
+        let free = probes.find(|&slot| index[slot] == 0).expect("a third is free");
+        index[free] = position;
     }
-    writer.array::<u32, _>(
-        field!(image, Image.export_index),
-        Section::Index,
-        index,
-        |writer, place, position| {
-            writer.put(place, &position.to_le_bytes());
-            Ok(())
-        },
-    )?;
+    writer.number_array(field!(image, Image.export_index), &index);
 
     writer.array::<Entry, _>(
         field!(image, Image.exports),

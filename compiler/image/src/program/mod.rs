@@ -5,7 +5,7 @@ mod files;
 
 use std::collections::BTreeSet;
 
-use beamc_abi::image::{self, AtomRecord, Image, LinkedModule};
+use beamc_abi::image::{self, AtomSlot, Image, LinkedModule};
 use beamc_abi::{Target, symbol};
 use beamc_beam_file::Summary;
 use object::SymbolKind;
@@ -13,12 +13,12 @@ use object::SymbolKind;
 use crate::module::descriptor_symbol;
 use crate::writer::{Place, Section, Writer, field, put_fields};
 use crate::{Atoms, Error};
-pub use files::File;
+pub use files::{Block, File};
 
 pub struct Program<'a> {
     /// In the order in which their objects go to the linker.
     pub modules: Vec<Module<'a>>,
-    pub files: Vec<File<'a>>,
+    pub files: Vec<Block<'a>>,
     pub launch: &'a [u8],
     pub release: beamc_abi::Release,
     pub atoms: &'a Atoms,
@@ -99,25 +99,16 @@ impl Program<'_> {
 
     fn write_atoms(&self, writer: &mut Writer<'_>, image: Place) -> Result<(), Error> {
         let table = self.atoms.table();
-        put_fields!(writer, image, Image { atom_count: table.count as u64 });
-        writer.array::<AtomRecord, _>(
-            field!(image, Image.atoms),
+        writer.array::<AtomSlot, _>(
+            field!(image, Image.atom_slots),
             Section::Index,
-            table.records,
-            |writer, place, record| {
-                put_fields!(
-                    writer,
-                    place,
-                    AtomRecord {
-                        number: record.number,
-                        rank: record.rank,
-                        text_offset: record.text_offset,
-                        text_length: record.text_length,
-                    }
-                );
+            table.slots,
+            |writer, place, slot| {
+                put_fields!(writer, place, AtomSlot { number: slot.number, rank: slot.rank });
                 Ok(())
             },
         )?;
+        writer.number_array(field!(image, Image.atom_offsets), table.offsets);
         writer.byte_array(field!(image, Image.atom_text), Section::Index, table.text.as_bytes());
         Ok(())
     }

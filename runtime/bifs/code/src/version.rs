@@ -59,7 +59,10 @@ type Bindings = Vec<(&'static Entry, Target)>;
 
 fn compiled_bindings(bindings: &[Binding]) -> Bindings {
     let target = |code| if code == 0 { Target::Trimmed } else { Target::Address(code) };
-    bindings.iter().map(|binding| (image::bound_entry(binding), target(binding.code))).collect()
+    bindings
+        .iter()
+        .map(|binding| (image::bound_entry(binding), target(binding.code.into())))
+        .collect()
 }
 
 fn interpreted_bindings(bindings: &[(&'static Entry, FunctionIndex)]) -> Bindings {
@@ -76,12 +79,9 @@ pub fn is_sealed(name: Atom) -> bool {
 
 impl Info {
     fn read(file: &Container<'_>) -> Result<Info, String> {
-        let summary = Summary::from_container(file).map_err(|error| error.to_string())?;
-        summary.check_release(beamc_vm::settings::release()).map_err(|error| error.to_string())?;
-        let exports = summary.exports.iter().rev().map(|&(name, arity)| {
-            Atom::intern(summary.atom(name))
-                .map(|name| (name, arity))
-                .map_err(|error| error.to_string())
+        let exports = file.exports().map_err(|error| error.to_string())?;
+        let exports = exports.iter().rev().map(|(name, arity)| {
+            Atom::intern(name).map(|name| (name, *arity)).map_err(|error| error.to_string())
         });
         let chunk = |name| file.chunk(name).unwrap_or_default().to_vec();
         Ok(Info {
@@ -120,6 +120,7 @@ impl Version {
     pub fn prepare(name: Atom, bytes: &[u8]) -> Result<Version, String> {
         let file = Container::open(bytes).map_err(|error| error.to_string())?;
         let md5 = file.md5().map_err(|error| error.to_string())?;
+        file.check_release(beamc_vm::settings::release()).map_err(|error| error.to_string())?;
         let (info, mut records) = (Info::read(&file)?, OnceLock::new());
         let code = match image::module_named(name) {
             Some(linked) if is_compiled_from(linked, &file, md5) => Code::Compiled(linked),
@@ -186,8 +187,11 @@ impl Version {
 
     pub fn info(&self) -> &Info {
         self.info.get_or_init(|| {
-            let read = |bytes: &[u8]| Info::read(&Container::open(bytes).ok()?).ok();
-            self.embedded_file().and_then(|bytes| read(bytes.as_ref())).unwrap_or_else(|| {
+            let read = |linked: &LinkedModule| {
+                let tables = beamc_sys::fs::module_tables(linked.file as usize).ok()?;
+                Info::read(&Container::open(&tables).ok()?).ok()
+            };
+            self.machine_code().and_then(read).unwrap_or_else(|| {
                 let name =
                     |(entry, _): (&Entry, _)| (Atom::from_number(entry.function), entry.arity);
                 let exports = self.exports().into_iter().map(name).collect();

@@ -6,9 +6,11 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
-use beamc_abi::image::{Array, FileRecord};
+use beamc_abi::image::{Array, FileRecord, Storage};
+use beamc_beam_file::bundle::{self, Wanted};
+use parking_lot::Mutex;
 
 use super::info::{FileType, Info, now};
 use crate::errno::{Errno, Result};
@@ -47,7 +49,7 @@ fn position(path: &[u8]) -> std::result::Result<usize, usize> {
 }
 
 fn is_directory(index: usize) -> bool {
-    FileType::of_mode(files()[index].mode as u32) == FileType::Directory
+    FileType::of_mode(files()[index].mode) == FileType::Directory
 }
 
 /// The index of a file's record.
@@ -61,22 +63,55 @@ pub fn find(path: &Path) -> Result<usize> {
 
 /// The contents of the file with this index among the image's files.
 pub fn contents(index: usize) -> Result<Cow<'static, [u8]>> {
+    read(index, Wanted::Whole)
+}
+
+/// The same for a module, of which only [`Wanted::Tables`] will be read.
+pub fn module_tables(index: usize) -> Result<Cow<'static, [u8]>> {
+    read(index, Wanted::Tables)
+}
+
+fn read(index: usize, wanted: Wanted) -> Result<Cow<'static, [u8]>> {
     let record = files().get(index).ok_or(Errno::NOENT)?;
     let stored = bytes(&record.stored);
-    if is_directory(index) {
-        Err(Errno::ISDIR)
-    } else if stored.len() as u64 == record.size {
-        Ok(Cow::Borrowed(stored))
-    } else {
-        let mut plain = Vec::with_capacity(record.size as usize);
-        zstd_safe::decompress(&mut plain, stored).map_err(|_| Errno::IO)?;
-        Ok(Cow::Owned(plain))
+    match record.storage {
+        _ if is_directory(index) => Err(Errno::ISDIR),
+        Storage::Plain => Ok(Cow::Borrowed(stored)),
+        Storage::Compressed => Ok(Cow::Owned(expand(stored)?)),
+        Storage::Bundle => {
+            let module = bundle::extract(&expand_bundle(stored)?, record.position.into(), wanted);
+            module.map(Cow::Owned).ok_or(Errno::IO)
+        }
     }
+}
+
+fn expand(stored: &[u8]) -> Result<Vec<u8>> {
+    let size = zstd_safe::get_frame_content_size(stored).ok().flatten().ok_or(Errno::IO)?;
+    let mut plain = Vec::with_capacity(size as usize);
+    zstd_safe::decompress(&mut plain, stored).map_err(|_| Errno::IO)?;
+    Ok(plain)
+}
+
+/// Programs that read every module go by application or by name, so a few bundles serve at a time.
+fn expand_bundle(stored: &'static [u8]) -> Result<Arc<Vec<u8>>> {
+    const KEPT: usize = 3;
+    /// By the address of their stored bytes, the last used first.
+    static RECENT: Mutex<Vec<(usize, Arc<Vec<u8>>)>> = Mutex::new(Vec::new());
+    let address = stored.as_ptr().addr();
+    let found = RECENT.lock().extract_if(.., |(kept, _)| *kept == address).next();
+    let bundle = match found {
+        Some((_, bundle)) => bundle,
+        None => Arc::new(expand(stored)?),
+    };
+    let mut recent = RECENT.lock();
+    recent.insert(0, (address, bundle.clone()));
+    recent.truncate(KEPT);
+    Ok(bundle)
 }
 
 pub fn info(index: usize) -> Info {
     let record = &files()[index];
-    let info = Info::synthetic(record.mode as u32, record.size, *MODIFIED);
+    let info = Info::synthetic(record.mode, record.size, *MODIFIED);
     Info { inode: index as u64 + 1, writable: false, ..info }
 }
 

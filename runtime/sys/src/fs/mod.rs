@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{self as os, AtFlags, CWD, Gid, Mode, Timespec, Timestamps, Uid};
 
 pub use beamc_abi::image::EMBEDDED_ROOT;
-pub use embedded::{contents as embedded_contents, mount};
+pub use embedded::{contents as embedded_contents, module_tables, mount};
 pub use file::{Advice, File, OpenMode, SeekFrom};
 pub use info::{FileType, Info};
 use location::{Location, locate};

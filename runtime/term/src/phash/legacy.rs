@@ -122,7 +122,7 @@ fn feed<'h>(hash: &mut Polynomial, term: Term<'h>, pending: &mut Vec<Work<'h>>) 
         View::Fun(fun) => {
             pending.extend(in_order(fun.captured));
             hash.step(LOCAL_FUN, fun.captured.len() as u32).step(TEXT, atom_hash(fun.module()));
-            hash.step(DIGIT, fun.entry.index).step(DIGIT, fun.entry.old_unique as u32)
+            hash.step(DIGIT, fun.entry.index).step(DIGIT, fun.entry.old_unique)
         }
         View::Pid(pid) => hash.pid(pid.external().id),
         View::ExternalPid(pid) => hash.pid(pid.id),

@@ -236,7 +236,7 @@ fn feed_rare(hash: u32, term: Term<'_>) -> (u32, &[Term<'_>]) {
         }
         View::Fun(fun @ Fun { entry, captured }) => {
             let hash = feed(hash, Salt::Plain, captured.len() as u32, atom_hash(fun.module()));
-            return (feed(hash, Salt::Plain, entry.index, entry.old_unique as u32), captured);
+            return (feed(hash, Salt::Plain, entry.index, entry.old_unique), captured);
         }
         View::Record(record) => {
             let (definition, values) = (phash2(record.definition().term()).0, record.values());

@@ -53,8 +53,7 @@ fn new_fun(key: FunKey) -> usize {
     let checksum: &[u8; 16] = Box::leak(Box::new(key.md5));
     let entry = super::new_entry(key.module, atom!("undefined"), key.arity, 0);
     entry.checksum = Address { address: std::ptr::from_ref(checksum) as u64, of: PhantomData };
-    (entry.captured, entry.index, entry.old_unique) =
-        (key.captured, key.index, key.old_unique.into());
+    (entry.captured, entry.index, entry.old_unique) = (key.captured, key.index, key.old_unique);
     std::ptr::from_mut(entry) as usize
 }
 

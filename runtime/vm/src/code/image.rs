@@ -52,7 +52,7 @@ pub fn module_named(name: Atom) -> Option<&'static LinkedModule> {
 #[inline]
 pub fn bound_entry(binding: &Binding) -> &'static Entry {
     // SAFETY: as in `elements`.
-    unsafe { &*(binding.entry.address as *const Entry) }
+    unsafe { &*(binding.entry as usize as *const Entry) }
 }
 
 #[inline]
