@@ -33,9 +33,14 @@ if [[ $triple == x86_64-*-gnu ]]; then
     "${cargo[@]}"
     archive=$CARGO_TARGET_DIR/$profile/libbeamc_runtime.a
 else
+    # cargo does not notice that sysroot.sh has built Rust's library again, and would link stale crates.
+    built=$CARGO_TARGET_DIR/$triple/$profile
+    if [[ ${libc%/*}/lib/recipe -nt $built/.started ]]; then
+        rm -rf "$built" && mkdir -p "$built" && touch "$built/.started"
+    fi
     [[ $profile != release ]] || cargo+=(--config toolchain/release-runtime.toml)
     "${cargo[@]}" --target "$triple"
-    archive=$CARGO_TARGET_DIR/$triple/$profile/libbeamc_runtime.a
+    archive=$built/libbeamc_runtime.a
 fi
 
 # A new version goes into a directory of its own and a symbolic link is then moved, so running builds are not disturbed.
