@@ -1,4 +1,5 @@
 %% The .beam files of OTP read back as they were installed, in whatever order they are asked for.
+%% test: skip gc yield migrate interpreted -- it is the files that are tested
 -module(embedded_modules).
 -export([main/1]).
 
